@@ -1,0 +1,101 @@
+package simchild
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+type objectList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+	Items           []Object `json:"items"`
+}
+
+func (q call) listOptions() (opts metav1.ListOptions, sel selection, err error) {
+	if err = scheme.ParameterCodec.DecodeParameters(q.URL.Query(), corev1.SchemeGroupVersion, &opts); err != nil {
+		return opts, sel, err
+	}
+	sel.namespace = q.namespace
+	if sel.labels, err = labels.Parse(opts.LabelSelector); err != nil {
+		return opts, sel, err
+	}
+	if sel.fields, err = fields.ParseSelector(opts.FieldSelector); err != nil {
+		return opts, sel, err
+	}
+	for _, requirement := range sel.fields.Requirements() {
+		if !fieldsOf(q.resource.empty()).Has(requirement.Field) {
+			return opts, sel, fmt.Errorf("field label not supported: %s", requirement.Field)
+		}
+	}
+	return opts, sel, nil
+}
+
+func (c *Child) serveList(q call) (any, error) {
+	opts, sel, err := q.listOptions()
+	if err != nil {
+		return nil, err
+	}
+	token, err := base64.RawURLEncoding.DecodeString(opts.Continue)
+	if err != nil {
+		return nil, fmt.Errorf("invalid continue token: %w", err)
+	}
+	version, after, _ := strings.Cut(string(token), " ")
+
+	var list objectList
+	c.mu.Lock()
+	list.Items = c.store.list(q.resource, func(obj Object) bool { return sel.matches(obj) && pathOf(obj) > after })
+	fill(&version, formatVersion(c.store.version))
+	c.mu.Unlock()
+
+	list.ResourceVersion = version
+	if opts.Limit > 0 && int64(len(list.Items)) > opts.Limit {
+		list.Items = list.Items[:opts.Limit]
+		list.Continue = base64.RawURLEncoding.EncodeToString([]byte(version + " " + pathOf(list.Items[opts.Limit-1])))
+	}
+	list.APIVersion, list.Kind = q.resource.kind.GroupVersion().String(), q.resource.kind.Kind+"List"
+	if wantsMetadata(q.Request) {
+		list.APIVersion, list.Kind = metav1.SchemeGroupVersion.String(), "PartialObjectMetadataList"
+	}
+	for i, obj := range list.Items {
+		list.Items[i] = present(q.Request, obj)
+	}
+	return list, nil
+}
+
+func (c *Child) serveLog(q call) (any, error) {
+	var opts corev1.PodLogOptions
+	query := q.URL.Query()
+	for name, target := range map[string]**int64{"tailLines": &opts.TailLines, "limitBytes": &opts.LimitBytes} {
+		if query.Has(name) {
+			n, err := strconv.ParseUint(query.Get(name), 10, 63)
+			if err != nil {
+				return nil, fmt.Errorf("reading %s: %w", name, err)
+			}
+			*target = new(int64(n))
+		}
+	}
+	if _, err := c.get(q.key); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	text := c.podLogs[types.NamespacedName{Namespace: q.namespace, Name: q.name}]
+	c.mu.Unlock()
+	if opts.TailLines != nil {
+		lines := slices.Collect(strings.Lines(text))
+		text = strings.Join(lines[max(0, int64(len(lines))-*opts.TailLines):], "")
+	}
+	if opts.LimitBytes != nil {
+		text = text[:min(int64(len(text)), *opts.LimitBytes)]
+	}
+	return plainText(text), nil
+}
