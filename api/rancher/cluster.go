@@ -1,0 +1,76 @@
+package rancher
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Cluster is a management.cattle.io/v3 Cluster. Its name is the Rancher cluster's ID.
+// +kubebuilder:object:root=true
+type Cluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   ClusterSpec   `json:"spec,omitzero"`
+	Status ClusterStatus `json:"status,omitzero"`
+}
+
+// ClusterSpec is what a Rancher cluster asks of its agent.
+type ClusterSpec struct {
+	Internal           bool            `json:"internal,omitempty"`
+	AgentImageOverride string          `json:"agentImageOverride,omitempty"`
+	DesiredAgentImage  string          `json:"desiredAgentImage,omitempty"`
+	AgentEnvVars       []corev1.EnvVar `json:"agentEnvVars,omitempty"`
+	FleetWorkspaceName string          `json:"fleetWorkspaceName,omitempty"`
+}
+
+// ClusterStatus is Rancher's record. It says nothing of the live agent.
+type ClusterStatus struct {
+	Conditions    []Condition     `json:"conditions,omitempty"`
+	Driver        string          `json:"driver,omitempty"`
+	Provider      string          `json:"provider,omitempty"`
+	AgentImage    string          `json:"agentImage,omitempty"`
+	AgentFeatures map[string]bool `json:"agentFeatures,omitempty"`
+}
+
+// Condition is a condition as Rancher and Fleet write it.
+type Condition struct {
+	Type    string                 `json:"type"`
+	Status  metav1.ConditionStatus `json:"status"`
+	Reason  string                 `json:"reason,omitempty"`
+	Message string                 `json:"message,omitempty"`
+}
+
+// FindCondition returns the condition of that type, or an Unknown one.
+func FindCondition(conditions []Condition, conditionType string) Condition {
+	for _, c := range conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return Condition{Type: conditionType, Status: metav1.ConditionUnknown}
+}
+
+// Connected reports whether Rancher says that the agent answers.
+func (c *Cluster) Connected() bool {
+	return FindCondition(c.Status.Conditions, "Connected").Status == metav1.ConditionTrue
+}
+
+// Disconnected reports whether Rancher says that it does not. A new cluster is neither.
+func (c *Cluster) Disconnected() bool {
+	return FindCondition(c.Status.Conditions, "Connected").Status == metav1.ConditionFalse
+}
+
+// AgentDeployed is the result of Rancher's last apply. It outlives the agent.
+func (c *Cluster) AgentDeployed() Condition {
+	return FindCondition(c.Status.Conditions, "AgentDeployed")
+}
+
+// ClusterList is a list of Clusters.
+// +kubebuilder:object:root=true
+type ClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Cluster `json:"items"`
+}

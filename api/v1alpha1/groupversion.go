@@ -1,0 +1,25 @@
+// Package v1alpha1 holds Remora's API: RancherImport and RancherImportPolicy.
+//
+// +kubebuilder:object:generate=true
+// +groupName=addons.cluster.x-k8s.io
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the group and version of Remora's kinds.
+var GroupVersion = schema.GroupVersion{Group: "addons.cluster.x-k8s.io", Version: "v1alpha1"}
+
+// HoldAnnotation on a Cluster API Cluster stops repairs there and keeps the
+// diagnosis. Its value is shown as the reason.
+const HoldAnnotation = "remora.addons.cluster.x-k8s.io/hold"
+
+// AddToScheme registers Remora's kinds.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion, &RancherImport{}, &RancherImportList{}, &RancherImportPolicy{}, &RancherImportPolicyList{})
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
+}

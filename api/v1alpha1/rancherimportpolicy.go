@@ -1,0 +1,131 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Mode says whether Remora may write to a child.
+// +kubebuilder:validation:Enum=Repair;Observe
+type Mode string
+
+// The modes.
+const (
+	ModeRepair  Mode = "Repair"
+	ModeObserve Mode = "Observe"
+)
+
+// Action is a kind of repair.
+// +kubebuilder:validation:Enum=RestoreObjects;UnblockNamespace;CorrectAgent;RequestRancherRedeploy;RestorePermissions;RepointAgent;AdoptRebuiltCluster;DeleteStuckCleanupJob;RecreateImmutable;ScaleUpAgent;RedeployFleetAgent;ResetFleetRelease
+type Action string
+
+// Actions that run unless a policy denies them.
+const (
+	RestoreObjects         Action = "RestoreObjects"
+	UnblockNamespace       Action = "UnblockNamespace"
+	CorrectAgent           Action = "CorrectAgent"
+	RequestRancherRedeploy Action = "RequestRancherRedeploy"
+)
+
+// Actions that run only where they are allowed.
+const (
+	RestorePermissions    Action = "RestorePermissions"
+	RepointAgent          Action = "RepointAgent"
+	AdoptRebuiltCluster   Action = "AdoptRebuiltCluster"
+	DeleteStuckCleanupJob Action = "DeleteStuckCleanupJob"
+	RecreateImmutable     Action = "RecreateImmutable"
+	ScaleUpAgent          Action = "ScaleUpAgent"
+	RedeployFleetAgent    Action = "RedeployFleetAgent"
+	ResetFleetRelease     Action = "ResetFleetRelease"
+)
+
+// RancherImportPolicySpec chooses Clusters and says what may be done to them.
+// +kubebuilder:validation:XValidation:rule="!has(self.allow) || !has(self.deny) || !self.allow.exists(a, a in self.deny)",message="an action cannot be in both allow and deny"
+type RancherImportPolicySpec struct {
+	// namespaceSelector chooses Clusters by the labels of their namespace. Absent, it matches all.
+	// +optional
+	NamespaceSelector *Selector `json:"namespaceSelector,omitempty"`
+
+	// clusterSelector chooses Clusters by their own labels. Absent, it matches all.
+	// +optional
+	ClusterSelector *Selector `json:"clusterSelector,omitempty"`
+
+	// priority decides between policies that match one Cluster: the highest applies, in place of
+	// --mode and --allow. On a tie, an action runs only if each of the tied policies permits it.
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+
+	// mode is Repair, or Observe to report and never write. --read-only overrides it.
+	// +kubebuilder:default=Repair
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// allow lists the opt-in actions that may run.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=set
+	// +optional
+	Allow []Action `json:"allow,omitempty"`
+
+	// deny lists actions that may not run, those that are on by default included.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=set
+	// +optional
+	Deny []Action `json:"deny,omitempty"`
+}
+
+// Selector is a Kubernetes label selector that is checked when it is applied.
+// +structType=atomic
+type Selector struct {
+	// matchLabels are labels that must all be present with these values.
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	MatchLabels map[string]string `json:"matchLabels,omitempty"`
+
+	// matchExpressions are requirements that must all hold.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	MatchExpressions []Requirement `json:"matchExpressions,omitempty"`
+}
+
+// Requirement is one expression of a Selector.
+// +kubebuilder:validation:XValidation:rule="(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",message="In and NotIn need values; Exists and DoesNotExist take none"
+type Requirement struct {
+	// key is the label's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
+	Key string `json:"key"`
+
+	// operator relates the label to the values.
+	// +kubebuilder:validation:Enum=In;NotIn;Exists;DoesNotExist
+	Operator metav1.LabelSelectorOperator `json:"operator"`
+
+	// values are the label values for In and NotIn.
+	// +kubebuilder:validation:MaxItems=2048
+	// +listType=atomic
+	// +optional
+	Values []string `json:"values,omitempty"`
+}
+
+// RancherImportPolicy says which repairs may run on which Clusters.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=cluster-api
+// +kubebuilder:printcolumn:name="Priority",type=integer,JSONPath=".spec.priority"
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=".spec.mode"
+// +kubebuilder:printcolumn:name="Allow",type=string,JSONPath=".spec.allow"
+// +kubebuilder:printcolumn:name="Deny",type=string,JSONPath=".spec.deny"
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+type RancherImportPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec chooses Clusters and says what may be done to them.
+	Spec RancherImportPolicySpec `json:"spec"`
+}
+
+// RancherImportPolicyList is a list of policies.
+// +kubebuilder:object:root=true
+type RancherImportPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []RancherImportPolicy `json:"items"`
+}

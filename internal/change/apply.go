@@ -1,0 +1,72 @@
+package change
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/internal/fault"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/text"
+)
+
+// Error is a refused write. Its text is safe to show.
+type Error struct {
+	Change Change
+	Err    error
+}
+
+func (e *Error) Error() string { return text.Short(e.Change.String()) + ": " + fault.Describe(e.Err) }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Raced reports whether a write failed because someone else wrote first.
+func Raced(err error) bool {
+	var failed *Error
+	switch {
+	case !errors.As(err, &failed):
+		return false
+	case failed.Change.Before == nil:
+		return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || read.IsAbsent(err, failed.Change.After.GetNamespace())
+	default:
+		return apierrors.IsConflict(err) || read.IsAbsent(err, failed.Change.Before.GetName())
+	}
+}
+
+// ApplyAll makes the changes in order, stops at the first that fails, and returns those it made.
+// An object that someone else created first is no failure: the next read judges it.
+func ApplyAll(ctx context.Context, changes []Change, child, management client.Writer) ([]Change, error) {
+	var made []Change
+	for len(changes) > 0 {
+		n := 1
+		for n < len(changes) && changes[n].Alongside {
+			n++
+		}
+		errs, writes := make([]error, n), make([]func(), n)
+		for i, c := range changes[:n] {
+			w := child
+			if c.Management {
+				w = management
+			}
+			writes[i] = func() { errs[i] = c.Apply(ctx, w) }
+		}
+		read.Together(writes...)
+
+		var first error
+		for i, err := range errs {
+			if err == nil {
+				made = append(made, changes[i])
+			} else if first == nil && !apierrors.IsAlreadyExists(err) {
+				first = err
+			}
+		}
+		if first != nil {
+			return made, first
+		}
+		changes = changes[n:]
+	}
+	return made, nil
+}

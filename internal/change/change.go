@@ -1,0 +1,133 @@
+// Package change describes writes as data, so that one list serves a dry run, the repair
+// itself and its history.
+package change
+
+import (
+	"context"
+	"encoding/json"
+
+	"gomodules.xyz/jsonpatch/v2"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/text"
+)
+
+// FieldManager is the name under which Remora's writes appear in managedFields.
+const FieldManager = "remora"
+
+// Change is one write to one object.
+type Change struct {
+	// Before is the object as it was read; nil for a create.
+	Before client.Object
+	// After is the object as it should be; nil for a delete.
+	After client.Object
+	// Management is true for an object of the management cluster, false for one of the child.
+	Management bool
+	// Alongside is true if it need not wait for the change before it.
+	Alongside bool
+}
+
+// Create adds an object to the child.
+func Create(obj client.Object) Change { return Change{After: obj} }
+
+// Delete removes an object, with its dependents, provided that it is still as it was read.
+func Delete(obj client.Object) Change { return Change{Before: obj} }
+
+// Edit changes what edit changes in a copy of live, and nothing if that is nothing.
+func Edit[T client.Object](live T, edit func(T)) []Change {
+	after, _ := live.DeepCopyObject().(T)
+	edit(after)
+	if equality.Semantic.DeepEqual(live, after) {
+		return nil
+	}
+	return []Change{{Before: live, After: after}}
+}
+
+// InManagement aims changes at the management cluster.
+func InManagement(changes []Change) []Change {
+	for i := range changes {
+		changes[i].Management = true
+	}
+	return changes
+}
+
+// String says what the change does: "create Namespace cattle-system".
+func (c Change) String() string {
+	switch {
+	case c.Before == nil:
+		return "create " + read.Ref(c.After)
+	case c.After == nil:
+		return "delete " + read.Ref(c.Before)
+	default:
+		return "patch " + read.Ref(c.Before)
+	}
+}
+
+// Apply makes the write. It fails with a conflict if the object changed since it was read.
+func (c Change) Apply(ctx context.Context, w client.Writer) error {
+	var err error
+	switch {
+	case c.Before == nil:
+		err = w.Create(ctx, clone(c.After), client.FieldOwner(FieldManager))
+	case c.After == nil:
+		uid, version := c.Before.GetUID(), c.Before.GetResourceVersion()
+		err = w.Delete(ctx, c.Before, client.Preconditions{UID: &uid, ResourceVersion: &version},
+			client.PropagationPolicy(metav1.DeletePropagationBackground))
+		if read.IsAbsent(err, c.Before.GetName()) {
+			return nil
+		}
+	default:
+		var patch client.Patch
+		if patch, err = c.patch(); err == nil {
+			err = w.Patch(ctx, clone(c.Before), patch, client.FieldOwner(FieldManager))
+		}
+	}
+	if err != nil {
+		return &Error{Change: c, Err: err}
+	}
+	return nil
+}
+
+// patch picks the form that touches least. A merge patch would replace a Deployment's whole
+// list of containers, dropping fields that this build does not know, and a strategic one cannot
+// tell two variables of one name apart. So the child gets a JSON patch. Rancher's objects are
+// declared only in part, so a JSON patch could name a parent that they lack.
+func (c Change) patch() (client.Patch, error) {
+	if c.Management {
+		data, err := client.MergeFromWithOptions(c.Before, client.MergeFromWithOptimisticLock{}).Data(c.After)
+		return client.RawPatch(types.MergePatchType, data), err
+	}
+	before, err := json.Marshal(c.Before)
+	if err != nil {
+		return nil, err
+	}
+	after, err := json.Marshal(c.After)
+	if err != nil {
+		return nil, err
+	}
+	operations, err := jsonpatch.CreatePatch(before, after)
+	if err != nil {
+		return nil, err
+	}
+	lock := jsonpatch.NewOperation("replace", "/metadata/resourceVersion", c.Before.GetResourceVersion())
+	data, err := json.Marshal(append(operations, lock))
+	return client.RawPatch(types.JSONPatchType, data), err
+}
+
+func clone(obj client.Object) client.Object {
+	copied, _ := obj.DeepCopyObject().(client.Object)
+	return copied
+}
+
+// Summary lists changes in one line.
+func Summary(changes []Change) string {
+	lines := make([]string, len(changes))
+	for i, c := range changes {
+		lines[i] = c.String()
+	}
+	return text.Clean(text.List(lines, 12), 1000)
+}

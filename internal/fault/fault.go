@@ -1,0 +1,79 @@
+// Package fault puts a failed request into words that are safe to show and stay the same from
+// one try to the next. Raw errors are neither: they quote URLs, bodies and local ports.
+package fault
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"syscall"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/remora/remora/internal/text"
+)
+
+// Describe says why a request failed.
+func Describe(err error) string {
+	var (
+		status   apierrors.APIStatus
+		tooLarge *http.MaxBytesError
+		dns      *net.DNSError
+		network  *net.OpError
+		timeout  net.Error
+		errno    syscall.Errno
+	)
+	switch {
+	case errors.As(err, &status):
+		code := int(status.Status().Code)
+		if apierrors.IsUnexpectedServerError(err) {
+			return Status(code) + ", with a body that is not a Kubernetes Status"
+		}
+		return Status(code) + ": " + text.Clean(status.Status().Message, 400)
+	case errors.As(err, &tooLarge):
+		return fmt.Sprintf("the answer is larger than the limit of %d MiB", tooLarge.Limit>>20)
+	case errors.As(err, &network) && network.Op == "proxyconnect":
+		return "the proxy cannot be reached: " + Describe(network.Err)
+	case errors.As(err, &dns):
+		return "the host name " + text.Short(dns.Name) + " does not resolve"
+	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &timeout) && timeout.Timeout():
+		return "no answer in time"
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, net.ErrClosed):
+		return "the connection was cut off"
+	case errors.As(err, &errno):
+		return errno.Error()
+	case errors.As(err, &network) && network.Op == "remote error":
+		return "the server ended the TLS handshake (" + text.Short(network.Err.Error()) + ")"
+	default:
+		return describeTLS(err)
+	}
+}
+
+func describeTLS(err error) string {
+	var (
+		hostname x509.HostnameError
+		invalid  x509.CertificateInvalidError
+	)
+	switch {
+	case errors.As(err, &hostname):
+		return "its TLS certificate is not valid for " + text.Short(hostname.Host)
+	case errors.As(err, &invalid) && invalid.Reason == x509.Expired:
+		return "its TLS certificate has expired or is not valid yet"
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "its TLS certificate is not signed by a trusted CA"
+	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
+		return "the server does not speak TLS"
+	default:
+		return "the answer is broken off or not of the expected form"
+	}
+}
+
+// Status spells an HTTP status in our own words, not the server's.
+func Status(code int) string {
+	return fmt.Sprintf("HTTP %d %s", code, http.StatusText(code))
+}

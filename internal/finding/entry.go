@@ -1,0 +1,74 @@
+package finding
+
+import "github.com/remora/remora/api/v1alpha1"
+
+// Area is the part of an import that a reason belongs to.
+type Area string
+
+// The areas.
+const (
+	Gates        Area = "Gates"
+	Access       Area = "Access"
+	ClusterAgent Area = "Cluster agent"
+	FleetAgent   Area = "Fleet agent"
+	Machines     Area = "Machines"
+	Repairs      Area = "Repairs"
+)
+
+// Areas lists the areas in the order in which they are shown.
+var Areas = []Area{Gates, Access, ClusterAgent, FleetAgent, Machines, Repairs}
+
+// Entry declares a reason.
+type Entry struct {
+	Reason   v1alpha1.Reason
+	Area     Area
+	Severity v1alpha1.Severity
+	// Condition is the one that an Error of this reason makes false, besides Ready.
+	Condition string
+	// Action repairs it; without one it is only reported.
+	Action v1alpha1.Action
+	// Stops is true if nothing is known of the agent while this stands.
+	Stops bool
+	// Meaning says what was seen and why it matters.
+	Meaning string
+	// Remedy says what to do.
+	Remedy string
+
+	rank int
+}
+
+// order lists every reason, causes before their symptoms: Ready carries the first Error.
+var order = []*Entry{
+	ClusterDeleting, Paused, RemovedFromRancher, AmbiguousLink, LocalCluster,
+	MachineAgentNeverCheckedIn, MachinePlanFailing,
+	ControlPlaneNotReady, AwaitingImport, NotSelected, ManagedByRancher, HostsRancher,
+	KubeconfigMissing, KubeconfigRejected, ChildUnreachable, ChildUnauthorized, ChildIdentityChanged,
+	ForeignAgent, ServerURLMismatch, CleanupInProgress, WebhookBlocking, NamespaceTerminating,
+	NamespaceMissing, AgentMissing, ObjectMissing, AgentScaledDown, ImmutableFieldConflict, PermissionsChanged,
+	FeaturesOverridden, FeaturesMissing, FeaturesInvalid, CredentialsStale, CAChecksumMismatch, ServiceAccountReplaced,
+	RancherUnavailable, AgentNotRunning, RancherDisconnected,
+	CleanupJobStuck, RancherDeployFailing, AgentVersionSkew, RedeployPending,
+	FleetAgentMissing, FleetRegistrationFailing, FleetReleaseStuck, FleetAgentSilent, FleetOwnerConflict,
+	MachineNotJoined,
+	ManifestUnavailable, RepairFailed, RepairLoop, RepairHeld, CheckIncomplete,
+}
+
+var byReason = func() map[v1alpha1.Reason]*Entry {
+	entries := make(map[v1alpha1.Reason]*Entry, len(order))
+	for rank, e := range order {
+		e.rank = rank
+		entries[e.Reason] = e
+	}
+	return entries
+}()
+
+// All lists every reason, causes before their symptoms.
+func All() []*Entry { return order }
+
+// Of returns a reason's entry. A reason that a later release stored gets an empty one.
+func Of(reason v1alpha1.Reason) *Entry {
+	if e, ok := byReason[reason]; ok {
+		return e
+	}
+	return &Entry{Reason: reason, rank: len(order)}
+}

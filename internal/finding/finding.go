@@ -1,0 +1,102 @@
+// Package finding declares every reason and action once. Conditions, `remora explain` and the
+// reference of reasons all come from its tables.
+package finding
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remora/remora/api/v1alpha1"
+)
+
+// Finding is one thing that a check saw.
+type Finding struct {
+	v1alpha1.Finding
+
+	// RecheckAt is when time alone changes the verdict, if it does.
+	RecheckAt time.Time
+	// Rival is the field manager that last wrote the faulty field, if that is known.
+	Rival string
+}
+
+// On reports the reason about an object, with the severity, remedy and action of its entry.
+// The message must stay the same between passes: no ages, no counters.
+func (e *Entry) On(object, format string, args ...any) Finding {
+	return Finding{Finding: v1alpha1.Finding{
+		Reason:   e.Reason,
+		Severity: e.Severity,
+		Message:  fmt.Sprintf(format, args...),
+		Remedy:   e.Remedy,
+		Object:   object,
+		Action:   e.Action,
+	}}
+}
+
+// Is reports whether the finding has that reason.
+func (f Finding) Is(e *Entry) bool { return f.Reason == e.Reason }
+
+// As changes the severity, for a case that is milder or worse than its reason's usual one.
+func (f Finding) As(severity v1alpha1.Severity) Finding {
+	f.Severity = severity
+	return f
+}
+
+// WithRemedy replaces the remedy with one that fits this case better.
+func (f Finding) WithRemedy(remedy string) Finding {
+	f.Remedy = remedy
+	return f
+}
+
+// ReportOnly takes the action away, and says what to do instead.
+func (f Finding) ReportOnly(remedy string) Finding {
+	f.Action = ""
+	return f.WithRemedy(remedy)
+}
+
+// From records what the repair is made from. When that changes, the repair is a new one and
+// the failure of the old one is forgotten.
+func (f Finding) From(inputs ...string) Finding {
+	sum := sha256.Sum256([]byte(strings.Join(inputs, "\x00")))
+	f.Input = hex.EncodeToString(sum[:4])
+	return f
+}
+
+// Until says when to look again, because time alone changes the verdict.
+func (f Finding) Until(t time.Time) Finding {
+	f.RecheckAt = t
+	return f
+}
+
+// FirstSeen is when an earlier pass first reported the same finding, or now.
+func (f Finding) FirstSeen(earlier []v1alpha1.Finding, now time.Time) time.Time {
+	for _, old := range earlier {
+		if Same(old, f.Finding) && !old.Since.IsZero() {
+			return old.Since.Time
+		}
+	}
+	return now
+}
+
+// Same reports whether two findings are one fault, whatever their words.
+func Same(a, b v1alpha1.Finding) bool {
+	return a.Reason == b.Reason && a.Object == b.Object && a.Input == b.Input
+}
+
+// Has reports whether any of the findings has one of the reasons.
+func Has(findings []Finding, entries ...*Entry) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return slices.ContainsFunc(entries, f.Is) })
+}
+
+// In reports whether a status lists the reason.
+func (e *Entry) In(findings []v1alpha1.Finding) bool {
+	return slices.ContainsFunc(findings, func(f v1alpha1.Finding) bool { return f.Reason == e.Reason })
+}
+
+// Sort puts causes before their symptoms.
+func Sort(findings []Finding) {
+	slices.SortStableFunc(findings, func(a, b Finding) int { return Of(a.Reason).rank - Of(b.Reason).rank })
+}

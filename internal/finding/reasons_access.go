@@ -1,0 +1,54 @@
+package finding
+
+import "github.com/remora/remora/api/v1alpha1"
+
+// Reasons why the child or Rancher cannot be read. An unread child is not known to be broken, so
+// the first four are Warnings, and make Ready Unknown.
+var (
+	KubeconfigMissing = &Entry{
+		Reason: "KubeconfigMissing", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
+		Condition: v1alpha1.ChildReachableCondition,
+		Meaning:   "The Cluster's kubeconfig Secret, or its key `value`, does not exist, so the child cannot be read.",
+		Remedy:    "The control plane provider writes this Secret: check the control plane object and its controller.",
+	}
+	KubeconfigRejected = &Entry{
+		Reason: "KubeconfigRejected", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
+		Condition: v1alpha1.ChildReachableCondition,
+		Meaning:   "The kubeconfig is malformed, or would make Remora run a program, read a local file or send credentials in the clear.",
+		Remedy:    "Store a kubeconfig with an https server, an inline CA, and an inline token or client certificate.",
+	}
+	ChildUnreachable = &Entry{
+		Reason: "ChildUnreachable", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
+		Condition: v1alpha1.ChildReachableCondition,
+		Meaning:   "The child's API server does not answer, or not as an API server does. Nothing is known of the agent, and nothing is written.",
+		Remedy:    "Check the child's control plane, its load balancer, and the route from the management cluster. Remora keeps trying.",
+	}
+	ChildUnauthorized = &Entry{
+		Reason: "ChildUnauthorized", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
+		Condition: v1alpha1.ChildReachableCondition,
+		Meaning:   "The child refuses the kubeconfig's credentials (401) or forbids a read (403), also after the Secret was read again.",
+		Remedy:    "Have the control plane provider renew the kubeconfig Secret, or give its user admin rights in the child.",
+	}
+	ChildIdentityChanged = &Entry{
+		Reason: "ChildIdentityChanged", Area: Access, Severity: v1alpha1.SeverityError,
+		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.AdoptRebuiltCluster,
+		Meaning: "The kubeconfig leads to another cluster than before: kube-system has a new UID. An agent there would inherit the old cluster's users and role bindings.",
+		Remedy:  "If the cluster was rebuilt and should keep its Rancher identity, allow AdoptRebuiltCluster. Otherwise correct the kubeconfig, or remove the cluster from Rancher and import it afresh.",
+	}
+	ManifestUnavailable = &Entry{
+		Reason: "ManifestUnavailable", Area: Access, Severity: v1alpha1.SeverityError,
+		Meaning: "A repair needs Rancher's import manifest, and it cannot be had or is not a whole, valid one for this server. Nothing was written.",
+		Remedy:  "Check that Rancher is up, that Remora can reach server-url (or set --rancher-url), and that the cacerts setting fits Rancher's certificate. Remora retries with back-off.",
+	}
+	RancherUnavailable = &Entry{
+		Reason: "RancherUnavailable", Area: Access, Severity: v1alpha1.SeverityError,
+		Condition: v1alpha1.RancherConnectedCondition,
+		Meaning:   "The cluster is disconnected, and Rancher itself does not answer at its URL. This is one outage, not a fault of each cluster. Disruptive repairs wait, and no failure is counted.",
+		Remedy:    "Check Rancher's pods, ingress, DNS and certificate. If Rancher is up and only Remora cannot reach it, set --rancher-url or the proxy variables.",
+	}
+	CheckIncomplete = &Entry{
+		Reason: "CheckIncomplete", Area: Access, Severity: v1alpha1.SeverityWarning,
+		Meaning: "Something that a check needs could not be read. What depends on it is unknown, and is not repaired.",
+		Remedy:  "Give Remora or the kubeconfig's user the right to read what the message names.",
+	}
+)

@@ -1,0 +1,57 @@
+package finding
+
+import "github.com/remora/remora/api/v1alpha1"
+
+// The gates: clusters that are not ours to touch, or not yet.
+var (
+	NotSelected = &Entry{
+		Reason: "NotSelected", Area: Gates, Severity: v1alpha1.SeverityInfo,
+		Meaning: "Neither the Cluster nor its namespace asks for auto-import. A linked Cluster is diagnosed, and its agent is never written to.",
+		Remedy:  "To have it repaired, label the Cluster or its namespace cluster-api.cattle.io/rancher-auto-import=true.",
+	}
+	RemovedFromRancher = &Entry{
+		Reason: "RemovedFromRancher", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
+		Meaning: "The Rancher cluster is deleted or being deleted, or the Cluster has the annotation `imported`, which Turtles sets on removal. A removal stands.",
+		Remedy:  "To import it again, remove the annotation `imported` from the Cluster; Turtles then creates a new Rancher cluster.",
+	}
+	ClusterDeleting = &Entry{
+		Reason: "ClusterDeleting", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
+		Meaning: "The Cluster is being deleted.",
+		Remedy:  "Nothing to do.",
+	}
+	Paused = &Entry{
+		Reason: "Paused", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
+		Meaning: "The Cluster is paused, as it is during `clusterctl move`. The child is neither read nor written.",
+		Remedy:  "To resume, clear spec.paused and the annotation cluster.x-k8s.io/paused on the Cluster.",
+	}
+	ControlPlaneNotReady = &Entry{
+		Reason: "ControlPlaneNotReady", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
+		Meaning: "Cluster API does not report the control plane as available, so the child is not read. Machines are still checked.",
+		Remedy:  "If this lasts, look at the control plane with `clusterctl describe cluster`.",
+	}
+	AwaitingImport = &Entry{
+		Reason: "AwaitingImport", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
+		Meaning: "Turtles has not created the Rancher cluster yet, or its first import is within --import-grace.",
+		Remedy:  "If no Rancher cluster appears, check that Turtles runs and read its log.",
+	}
+	LocalCluster = &Entry{
+		Reason: "LocalCluster", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
+		Meaning: "The child is the management cluster itself, which has no cluster agent.",
+		Remedy:  "Nothing to do.",
+	}
+	AmbiguousLink = &Entry{
+		Reason: "AmbiguousLink", Area: Gates, Severity: v1alpha1.SeverityError, Stops: true,
+		Meaning: "Two Rancher clusters claim the Cluster, or another owner claims its Rancher cluster. A repair hands a Rancher token to the child, so none is made on a guess.",
+		Remedy:  "Find out which claim is wrong, and remove its owner labels or ownerReference. Deleting a Rancher cluster also removes the agent from the child that it is connected to.",
+	}
+	ManagedByRancher = &Entry{
+		Reason: "ManagedByRancher", Area: Gates, Severity: v1alpha1.SeverityInfo,
+		Meaning: "Rancher provisioned this cluster and deploys its agent through machine plans. The agent is only reported on; Fleet and machine checks still run.",
+		Remedy:  "Nothing to do.",
+	}
+	HostsRancher = &Entry{
+		Reason: "HostsRancher", Area: Gates, Severity: v1alpha1.SeverityInfo,
+		Meaning: "The child runs a Rancher of its own in cattle-system. Nothing there is deleted or unblocked.",
+		Remedy:  "Nothing to do.",
+	}
+)

@@ -1,0 +1,22 @@
+package finding
+
+import "github.com/remora/remora/api/v1alpha1"
+
+// Reasons why a repair does not happen.
+var (
+	RepairFailed = &Entry{
+		Reason: "RepairFailed", Area: Repairs, Severity: v1alpha1.SeverityWarning,
+		Meaning: "An API server refused one of a repair's writes. The message has its answer.",
+		Remedy:  "Remove what refuses the write, such as an admission policy or a quota. Remora retries with back-off.",
+	}
+	RepairLoop = &Entry{
+		Reason: "RepairLoop", Area: Repairs, Severity: v1alpha1.SeverityWarning,
+		Meaning: "Something undid the same correction on the same object --max-repairs times in an hour, so Remora has stopped making it. It never stops RestoreObjects, and clears as the hour passes.",
+		Remedy:  "Correct the agent where that field manager takes it from, such as a GitOps repository or a file in RKE2's or K3s's manifests directory.",
+	}
+	RepairHeld = &Entry{
+		Reason: "RepairHeld", Area: Repairs, Severity: v1alpha1.SeverityWarning,
+		Meaning: "The brake, an outage of Rancher or the hold annotation is holding a repair. The message says which, and until when.",
+		Remedy:  "Look at the failed repairs that the message names, if any. The brake lets go by itself.",
+	}
+)

@@ -1,0 +1,49 @@
+// Package management is the view of the management cluster that the controller and the command
+// line share: the scheme, and a cache that copes with kinds whose CRDs come late or never.
+package management
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+)
+
+// Scheme has every kind that Remora reads in the management cluster.
+var Scheme = func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, clusterv1.AddToScheme, clusterv1beta1.AddToScheme,
+		rancherv3.AddToScheme, v1alpha1.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(scheme))
+	return scheme
+}()
+
+// Kind is a kind that passes read from the cache.
+type Kind struct {
+	Object client.Object
+	// Optional kinds may lack their CRD. Reads then fail with an error that meta.IsNoMatchError knows.
+	Optional bool
+	// Sharded kinds live beside their Cluster, so with --namespace only that namespace is cached.
+	Sharded bool
+	Indexes map[string]client.IndexerFunc
+	// Trim drops what no check reads, before an object is cached. A change to what remains starts a pass.
+	Trim func(client.Object)
+	// Clusters names the Clusters that a change to the object concerns.
+	Clusters func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey
+}
+
+// GVK is the kind's group, version and name.
+func (k Kind) GVK() schema.GroupVersionKind {
+	gvk, err := apiutil.GVKForObject(k.Object, Scheme)
+	utilruntime.Must(err)
+	return gvk
+}

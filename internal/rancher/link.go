@@ -1,0 +1,155 @@
+// Package rancher reads Rancher's side of an import: the link to a Rancher cluster, the
+// server's settings, registration tokens, agent features and the import manifest.
+package rancher
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/text"
+)
+
+// Turtles' marks on Rancher clusters and CAPI Clusters.
+const (
+	OwnerLabel          = "cluster-api.cattle.io/capi-cluster-owner"
+	OwnerNamespaceLabel = "cluster-api.cattle.io/capi-cluster-owner-ns"
+	ownedLabel          = "cluster-api.cattle.io/owned"
+	// RemovedAnnotation is named "imported", but means "removed from Rancher: do not import again".
+	RemovedAnnotation = "imported"
+	// LegacySuffix ends the name of the provisioning Cluster that Turtles made before v0.16.
+	LegacySuffix = "-capi"
+)
+
+// Rancher's marks on its clusters.
+const (
+	// ForceDeployAnnotation set to "true" makes Rancher apply its agent again; it then sets "false".
+	ForceDeployAnnotation   = "io.cattle.agent.force.deploy"
+	administratedAnnotation = "provisioning.cattle.io/administrated"
+)
+
+// The cache indexes that FindLink needs.
+const (
+	// OwnerIndex finds Rancher clusters by the namespace/name of the Cluster that their labels name.
+	OwnerIndex = "owner"
+	// ClaimIndex finds provisioning Clusters by the Rancher cluster that they name.
+	ClaimIndex = "status.clusterName"
+)
+
+// Owner is the Cluster that a Rancher cluster's owner labels name, if they name one.
+func Owner(cluster client.Object) (client.ObjectKey, bool) {
+	key := client.ObjectKey{Namespace: cluster.GetLabels()[OwnerNamespaceLabel], Name: cluster.GetLabels()[OwnerLabel]}
+	return key, key.Namespace != "" && key.Name != ""
+}
+
+// Link is how a CAPI Cluster is tied to Rancher.
+type Link struct {
+	// Claimed is true if any Rancher object claims the Cluster, rightly or not.
+	Claimed bool
+	// Cluster is the Rancher cluster, or nil if there is none or the link is ambiguous.
+	Cluster *rancherv3.Cluster
+	// Ambiguity says who disagrees, or is empty.
+	Ambiguity string
+	// Managed is true if Rancher provisioned the Cluster.
+	Managed bool
+}
+
+// Administrated reports whether Rancher provisioned the cluster, and so deploys its agent itself.
+func Administrated(cluster *rancherv3.Cluster) bool {
+	return cluster.Annotations[administratedAnnotation] == "true"
+}
+
+// FindLink follows owner labels and provisioning Clusters, from a cache with the indexes above.
+func FindLink(ctx context.Context, cache client.Reader, cluster capi.Cluster) (Link, error) {
+	var labelled rancherv3.ClusterList
+	if err := cache.List(ctx, &labelled, client.MatchingFields{OwnerIndex: cluster.Key().String()}); err != nil {
+		return Link{}, fmt.Errorf("listing Rancher clusters: %w", err)
+	}
+	var ids []string
+	for _, c := range labelled.Items {
+		ids = append(ids, c.Name)
+	}
+
+	provisioning, managed, err := provisioningCluster(ctx, cache, cluster)
+	if err != nil {
+		return Link{}, err
+	}
+	link := Link{Claimed: len(ids) > 0 || provisioning != nil || managed, Managed: managed}
+	if provisioning != nil && provisioning.Status.ClusterName != "" && !slices.Contains(ids, provisioning.Status.ClusterName) {
+		ids = append(ids, provisioning.Status.ClusterName)
+	}
+	switch {
+	case len(ids) == 0:
+		return link, nil
+	case len(ids) > 1:
+		slices.Sort(ids)
+		link.Ambiguity = fmt.Sprintf("Rancher clusters %s each claim this Cluster", text.Short(text.List(ids, 5)))
+		return link, nil
+	case len(labelled.Items) == 1:
+		link.Cluster = &labelled.Items[0]
+	default:
+		if link.Cluster, link.Ambiguity, err = followProvisioning(ctx, cache, provisioning, managed); err != nil {
+			return Link{}, err
+		}
+	}
+	link.Managed = managed || link.Cluster != nil && Administrated(link.Cluster)
+	return link, nil
+}
+
+// provisioningCluster returns the one that controls the Cluster (managed), or else the one that
+// Turtles made for it.
+func provisioningCluster(ctx context.Context, cache client.Reader, cluster capi.Cluster) (_ *rancherv3.ProvisioningCluster, managed bool, _ error) {
+	name := cluster.Name + LegacySuffix
+	if owner := metav1.GetControllerOf(&cluster.ObjectMeta); owner != nil && capi.RefersTo(*owner, rancherv3.Provisioning.WithKind("Cluster").GroupKind()) {
+		name, managed = owner.Name, true
+	}
+	result := read.Get[rancherv3.ProvisioningCluster](ctx, cache, cluster.Namespace, name)
+	if err := result.Err(); err != nil && !meta.IsNoMatchError(err) {
+		return nil, false, err
+	}
+	provisioning, found := result.Found()
+	ownedByCluster := func(ref metav1.OwnerReference) bool {
+		return capi.RefersTo(ref, capi.ClusterKind) && ref.UID == cluster.UID
+	}
+	if !found || !managed && !slices.ContainsFunc(provisioning.OwnerReferences, ownedByCluster) {
+		return nil, managed, nil
+	}
+	return provisioning, managed, nil
+}
+
+// followProvisioning takes a provisioning Cluster at its word only if nobody contradicts it:
+// a tenant can write one, status and all.
+func followProvisioning(ctx context.Context, cache client.Reader, provisioning *rancherv3.ProvisioningCluster, managed bool) (_ *rancherv3.Cluster, ambiguity string, _ error) {
+	id := provisioning.Status.ClusterName
+	result := read.Get[rancherv3.Cluster](ctx, cache, "", id)
+	cluster, found := result.Found()
+	if !found {
+		return nil, "", result.Err()
+	}
+	claim := fmt.Sprintf("Provisioning Cluster %s names Rancher cluster %s", client.ObjectKeyFromObject(provisioning), id)
+	if _, ok := Owner(cluster); ok {
+		return nil, claim + ", whose owner labels name another Cluster", nil
+	}
+	var claimants rancherv3.ProvisioningClusterList
+	if err := cache.List(ctx, &claimants, client.MatchingFields{ClaimIndex: id}); err != nil {
+		return nil, "", fmt.Errorf("listing provisioning Clusters: %w", err)
+	}
+	// A forged claim must not cost a Rancher-provisioned cluster its link.
+	if len(claimants.Items) > 1 && (!managed || !madeFrom(cluster, provisioning)) {
+		return nil, claim + ", and so does another provisioning Cluster", nil
+	}
+	return cluster, "", nil
+}
+
+// madeFrom reads the annotations with which Rancher marks an object that it generated.
+func madeFrom(cluster *rancherv3.Cluster, provisioning *rancherv3.ProvisioningCluster) bool {
+	return cluster.Annotations["objectset.rio.cattle.io/owner-namespace"] == provisioning.Namespace &&
+		cluster.Annotations["objectset.rio.cattle.io/owner-name"] == provisioning.Name
+}

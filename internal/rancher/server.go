@@ -1,0 +1,100 @@
+package rancher
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+)
+
+// Server is the settings and feature flags of the Rancher server.
+type Server struct {
+	URL             string
+	CACerts         string
+	InternalCACerts string
+	InstallUUID     string
+	Version         string
+	AgentImage      string
+	// StrictTLS is true if agents trust CACerts alone.
+	StrictTLS bool
+	// ManagesVersions is the default of Kubernetes version management for imported clusters.
+	ManagesVersions bool
+	// Features holds the flags that have a Feature object.
+	Features map[string]bool
+}
+
+// ReadServer reads the settings and flags. A setting that does not exist is empty.
+func ReadServer(ctx context.Context, cache client.Reader) (Server, error) {
+	var settings rancherv3.SettingList
+	if err := cache.List(ctx, &settings, client.UnsafeDisableDeepCopy); err != nil {
+		return Server{}, fmt.Errorf("listing Rancher's settings: %w", err)
+	}
+	setting := func(name string) string {
+		for i := range settings.Items {
+			if s := &settings.Items[i]; s.Name == name {
+				return cmp.Or(s.Value, s.Default)
+			}
+		}
+		return ""
+	}
+	server := Server{
+		URL:             setting("server-url"),
+		CACerts:         setting("cacerts"),
+		InternalCACerts: setting("internal-cacerts"),
+		InstallUUID:     setting("install-uuid"),
+		Version:         setting("server-version"),
+		AgentImage:      setting("agent-image"),
+		StrictTLS:       setting("agent-tls-mode") == "strict",
+		ManagesVersions: cmp.Or(setting("imported-cluster-version-management"), "true") == "true",
+		Features:        map[string]bool{},
+	}
+
+	var features rancherv3.FeatureList
+	if err := cache.List(ctx, &features, client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
+		return Server{}, fmt.Errorf("listing Rancher's features: %w", err)
+	}
+	for i := range features.Items {
+		f := &features.Items[i]
+		server.Features[f.Name] = ptr.Deref(cmp.Or(f.Status.LockedValue, f.Spec.Value), f.Status.Default)
+	}
+	return server, nil
+}
+
+// SettingNames lists the settings that ReadServer reads.
+var SettingNames = []string{
+	"server-url", "cacerts", "internal-cacerts", "install-uuid", "server-version",
+	"agent-image", "agent-tls-mode", "imported-cluster-version-management",
+}
+
+// CAChecksum is CATTLE_CA_CHECKSUM as pkg/systemtemplate/import.go computes it.
+func (s Server) CAChecksum() string {
+	if s.CACerts == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(strings.TrimSuffix(s.CACerts, "\n") + "\n"))
+	return hex.EncodeToString(sum[:])
+}
+
+// SameURL reports whether two URLs differ in spelling at most: surrounding space, letter case
+// of scheme and host, a default port or trailing slashes.
+func SameURL(a, b string) bool { return canonicalURL(a) == canonicalURL(b) }
+
+func canonicalURL(raw string) string {
+	raw = strings.TrimRight(strings.TrimSpace(raw), "/")
+	u, err := url.Parse(raw)
+	if err != nil || u.Host == "" {
+		return raw
+	}
+	port := cmp.Or(u.Port(), map[string]string{"https": "443", "http": "80"}[u.Scheme])
+	return u.Scheme + "://" + net.JoinHostPort(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), port) + u.Path
+}

@@ -1,0 +1,151 @@
+package rancher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/read"
+)
+
+// TokenSecretPrefix starts the name of each Secret that holds a registration token.
+const TokenSecretPrefix = "crt-token-" //nolint:gosec // A name, not a credential.
+
+// Tokens reads registration tokens in both of their forms.
+type Tokens struct {
+	// Cache has the ClusterRegistrationTokens. Secrets are never cached, and come from Live.
+	Cache, Live client.Reader
+
+	mu      sync.Mutex
+	owners  map[string]string
+	scanned time.Time
+}
+
+// ForRepair returns the token to give to an agent: `system` where it exists, because that is
+// the one whose rotation makes Rancher redeploy.
+func (t *Tokens) ForRepair(ctx context.Context, id string) (string, error) {
+	var current string
+	err := t.visit(ctx, id, func(value, _ string) bool {
+		current = value
+		return value != ""
+	})
+	if current == "" {
+		return "", cmp.Or(err, fmt.Errorf("namespace %s has no registration token with a value yet", id))
+	}
+	return current, nil
+}
+
+// Owner returns the Rancher cluster that accepts the token, or "" if none does. To spare a fleet
+// one search each, the answer "" or another cluster may rest on a search made since notBefore.
+func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Time) (string, error) {
+	var accepted, anyValue bool
+	err := t.visit(ctx, id, func(current, previous string) bool {
+		anyValue = anyValue || current != ""
+		accepted = token != "" && (token == current || token == previous)
+		return accepted
+	})
+	switch {
+	case accepted:
+		return id, nil
+	case err != nil:
+		return "", err
+	case !anyValue:
+		return "", ErrNoTokens
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// An old search that gives the token to this very cluster has just been proved wrong.
+	if t.owners == nil || t.scanned.Before(notBefore) || t.owners[token] == id {
+		started := time.Now()
+		if t.owners, err = t.scan(ctx); err != nil {
+			return "", err
+		}
+		t.scanned = started
+	}
+	return t.owners[token], nil
+}
+
+// ErrNoTokens says that a Rancher cluster has no token to compare with.
+var ErrNoTokens = errors.New("the Rancher cluster has no registration token with a value")
+
+// visit calls done with each of a cluster's tokens, best first, until it returns true.
+func (t *Tokens) visit(ctx context.Context, id string, done func(current, previous string) bool) error {
+	list := read.List[rancherv3.ClusterRegistrationTokenList](ctx, t.Cache, client.InNamespace(id))
+	tokens, ok := list.Found()
+	if !ok {
+		return list.Err()
+	}
+	rank := func(token rancherv3.ClusterRegistrationToken) int {
+		return -slices.Index([]string{id, "default-token", "system"}, token.Name)
+	}
+	slices.SortFunc(tokens.Items, func(a, b rancherv3.ClusterRegistrationToken) int {
+		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name, b.Name))
+	})
+	for _, token := range tokens.Items {
+		// spec.clusterName picks the cluster that the agent joins, wherever the token lives.
+		if token.DeletionTimestamp != nil || cmp.Or(token.Spec.ClusterName, id) != id {
+			continue
+		}
+		current, previous := token.Status.Token, ""
+		if token.Status.TokenSecretName != "" {
+			result := read.Get[corev1.Secret](ctx, t.Live, id, token.Status.TokenSecretName)
+			if err := result.Err(); err != nil {
+				return err
+			}
+			if secret, ok := result.Found(); ok {
+				current, previous = tokenValues(secret)
+			}
+		}
+		if done(current, previous) {
+			break
+		}
+	}
+	return nil
+}
+
+func tokenValues(secret *corev1.Secret) (current, previous string) {
+	return string(secret.Data["token"]), string(secret.Data["previousToken"])
+}
+
+// scan maps every token that Rancher accepts to its cluster.
+func (t *Tokens) scan(ctx context.Context) (map[string]string, error) {
+	list := read.List[rancherv3.ClusterRegistrationTokenList](ctx, t.Cache, client.UnsafeDisableDeepCopy)
+	tokens, ok := list.Found()
+	if !ok {
+		return nil, list.Err()
+	}
+	owners, inSecrets := map[string]string{}, false
+	for i := range tokens.Items {
+		token := &tokens.Items[i]
+		owners[token.Status.Token] = cmp.Or(token.Spec.ClusterName, token.Namespace)
+		inSecrets = inSecrets || token.Status.TokenSecretName != ""
+	}
+	// Rancher does not label these Secrets, so all Opaque ones are paged through.
+	for next := ""; inSecrets; inSecrets = next != "" {
+		page := read.List[corev1.SecretList](ctx, t.Live,
+			client.MatchingFields{"type": string(corev1.SecretTypeOpaque)}, client.Limit(200), client.Continue(next))
+		secrets, ok := page.Found()
+		if !ok {
+			return nil, page.Err()
+		}
+		for i := range secrets.Items {
+			if secret := &secrets.Items[i]; strings.HasPrefix(secret.Name, TokenSecretPrefix) {
+				current, previous := tokenValues(secret)
+				owners[current], owners[previous] = secret.Namespace, secret.Namespace
+			}
+		}
+		next = secrets.Continue
+	}
+	delete(owners, "")
+	return owners, nil
+}

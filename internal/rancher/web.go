@@ -1,0 +1,201 @@
+package rancher
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/remora/remora/internal/fault"
+)
+
+// Limits on requests to Rancher's web endpoint. A real manifest has about 6 KiB.
+const (
+	maxManifestBytes = 2 << 20
+	downloadTimeout  = 15 * time.Second
+	maxDownloads     = 32
+	pingTimeout      = 5 * time.Second
+	pingLifetime     = 5 * time.Second
+)
+
+// Web talks to Rancher's web endpoint. No error of its own holds a URL with a token, or a body.
+type Web struct {
+	address   string
+	extraCA   []byte
+	downloads chan struct{}
+	pings     singleflight.Group
+
+	mu       sync.Mutex
+	trust    trust
+	client   *http.Client
+	pingedAt time.Time
+	pingErr  error
+}
+
+// trust is what decides where requests go and which certificates are accepted.
+type trust struct {
+	url, caCerts string
+	strict       bool
+}
+
+// NewWeb takes an address to use in place of server-url and further CAs to trust. Both may be empty.
+func NewWeb(address string, extraCA []byte) (*Web, error) {
+	if address != "" {
+		if _, err := origin(address); err != nil {
+			return nil, fmt.Errorf("--rancher-url %w", err)
+		}
+	}
+	if extraCA != nil && !x509.NewCertPool().AppendCertsFromPEM(extraCA) {
+		return nil, errors.New("--rancher-ca-file holds no PEM certificate")
+	}
+	return &Web{address: address, extraCA: extraCA, downloads: make(chan struct{}, maxDownloads)}, nil
+}
+
+// origin drops the path, as Rancher does for manifest URLs.
+func origin(address string) (string, error) {
+	u, err := url.Parse(strings.TrimSpace(address))
+	switch {
+	case address == "":
+		return "", errors.New("is empty")
+	case err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil:
+		return "", errors.New("is not of the form https://host[:port]")
+	}
+	return "https://" + u.Host, nil
+}
+
+// Manifest downloads and validates a cluster's import manifest.
+func (w *Web) Manifest(ctx context.Context, server Server, id, token string) (*Manifest, error) {
+	if server.URL == "" {
+		return nil, errors.New("the setting server-url is empty")
+	}
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	select {
+	case w.downloads <- struct{}{}:
+		defer func() { <-w.downloads }()
+	case <-ctx.Done():
+		return nil, errors.New("earlier downloads from Rancher have not ended")
+	}
+	body, err := w.get(ctx, server, "/v3/import/"+url.PathEscape(token+"_"+id)+".yaml")
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := ParseManifest(body, server, token)
+	if err != nil {
+		return nil, fmt.Errorf("what Rancher sent is refused, because %w", err)
+	}
+	return manifest, nil
+}
+
+// Ping says why Rancher does not answer, or nil. A whole fleet shares one recent answer.
+func (w *Web) Ping(ctx context.Context, server Server) error {
+	_, err, _ := w.pings.Do("", func() (any, error) {
+		w.mu.Lock()
+		fresh, err := w.trust == w.trustFor(server) && time.Since(w.pingedAt) < pingLifetime, w.pingErr
+		w.mu.Unlock()
+		if fresh {
+			return nil, err
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pingTimeout)
+		defer cancel()
+		body, err := w.get(ctx, server, "/ping")
+		if err == nil && strings.TrimSpace(string(body)) != "pong" {
+			err = errors.New("something other than Rancher answers at its URL")
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.pingedAt, w.pingErr = time.Now(), err
+		return nil, err
+	})
+	return err
+}
+
+func (w *Web) get(ctx context.Context, server Server, path string) ([]byte, error) {
+	base, err := origin(cmp.Or(w.address, server.URL))
+	if err != nil {
+		return nil, fmt.Errorf("the setting server-url %w", err)
+	}
+	client, err := w.clientFor(w.trustFor(server))
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+path, http.NoBody)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a usable URL", base)
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("asking %s: %s", base, fault.Describe(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answers %s%s", base, fault.Status(response.StatusCode), statusHint(response.StatusCode))
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxManifestBytes))
+	if err != nil {
+		return nil, fmt.Errorf("reading from %s: %s", base, fault.Describe(err))
+	}
+	return body, nil
+}
+
+func statusHint(code int) string {
+	switch {
+	case code == http.StatusBadRequest:
+		return ", as Rancher does for an unknown cluster or token"
+	case code/100 == 3:
+		return ", and redirects are not followed"
+	default:
+		return ""
+	}
+}
+
+func (w *Web) trustFor(server Server) trust {
+	t := trust{url: server.URL, caCerts: server.CACerts, strict: server.StrictTLS}
+	if w.address != "" && server.InternalCACerts != "" {
+		t.caCerts += "\n" + server.InternalCACerts
+	}
+	return t
+}
+
+// clientFor trusts what an agent would, and keeps its connections until that changes.
+func (w *Web) clientFor(t trust) (*http.Client, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.client != nil && w.trust == t {
+		return w.client, nil
+	}
+	roots := x509.NewCertPool()
+	if !t.strict {
+		var err error
+		if roots, err = x509.SystemCertPool(); err != nil {
+			return nil, fmt.Errorf("loading the system's CAs: %w", err)
+		}
+	}
+	if !roots.AppendCertsFromPEM(fmt.Appendf(nil, "%s\n%s", t.caCerts, w.extraCA)) && t.strict {
+		return nil, errors.New("agent-tls-mode is strict and the setting cacerts holds no certificate, so none can be trusted")
+	}
+	if w.client != nil {
+		w.client.CloseIdleConnections()
+	}
+	w.trust, w.pingedAt, w.client = t, time.Time{}, &http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+			TLSHandshakeTimeout: downloadTimeout,
+			MaxIdleConnsPerHost: maxDownloads,
+			IdleConnTimeout:     time.Minute,
+		},
+	}
+	return w.client, nil
+}

@@ -1,0 +1,124 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+// Limits on every request to a child, watches apart.
+const (
+	requestTimeout   = 10 * time.Second
+	maxResponseBytes = 8 << 20
+)
+
+// Child reads and writes one child cluster, live. It is meant for one pass.
+type Child struct {
+	client.Client
+
+	config *rest.Config
+	http   *http.Client
+	// conn is nil for a child that is not in a Pool.
+	conn *connection
+}
+
+// Dial connects with a configuration that the caller trusts, credential plugins and all.
+func Dial(config *rest.Config) (*Child, error) {
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("using the child's kubeconfig: %w", err)
+	}
+	return newChild(config.Host, transport, nil)
+}
+
+func newChild(host string, transport http.RoundTripper, conn *connection) (*Child, error) {
+	child := &Child{
+		// A child's warnings would go to our log unchecked.
+		config: &rest.Config{Host: host, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}},
+		http:   &http.Client{Transport: bounded{transport}, Timeout: requestTimeout, CheckRedirect: noRedirect},
+		conn:   conn,
+	}
+	discovered, err := apiutil.NewDynamicRESTMapper(child.config, child.http)
+	if err != nil {
+		return nil, err
+	}
+	child.Client, err = client.New(child.config, client.Options{
+		HTTPClient: child.http,
+		Scheme:     scheme.Scheme,
+		Mapper:     builtinFirst{discovered},
+	})
+	return child, err
+}
+
+// Log returns the last lines of a container's log, or of its previous run, at most 64 KiB.
+// The text is the child's: it may hold anything, credentials too.
+func (c *Child) Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error) {
+	core, err := corev1client.NewForConfigAndClient(c.config, c.http)
+	if err != nil {
+		return "", err
+	}
+	// The API server fetches logs from the node, which may be the very thing that is down.
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	const maxBytes = 64 << 10
+	tail, err := core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
+		Container: container, Previous: previous, TailLines: new(int64(60)), LimitBytes: new(int64(maxBytes)),
+	}).DoRaw(ctx)
+	if err != nil {
+		return "", err
+	}
+	return string(tail[:min(len(tail), maxBytes)]), nil
+}
+
+// NamespacedKinds lists the kinds whose objects can hold up a namespace's deletion. API groups
+// that do not answer, such as those that a removed agent served, are left out.
+func (c *Child) NamespacedKinds() ([]schema.GroupVersionKind, error) {
+	discoverer, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
+	if err != nil {
+		return nil, err
+	}
+	lists, err := discoverer.ServerPreferredNamespacedResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return nil, err
+	}
+	var kinds []schema.GroupVersionKind
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: metav1.Verbs{"list", "delete", "patch"}}, lists) {
+		for _, resource := range list.APIResources {
+			kinds = append(kinds, schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind))
+		}
+	}
+	return kinds, nil
+}
+
+// Redact takes the kubeconfig's token out of text that came from the child.
+func (c *Child) Redact(text string) string {
+	if c.conn == nil || *c.conn.token.Load() == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, *c.conn.token.Load(), "[hidden]")
+}
+
+func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// bounded cuts off an answer that is too large.
+type bounded struct{ next http.RoundTripper }
+
+func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := b.next.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
+	}
+	return response, err
+}

@@ -1,0 +1,42 @@
+package remote
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// builtin maps the kinds that passes use, so that no child is asked for discovery at rest.
+var builtin = func() meta.RESTMapper {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	add := func(scope meta.RESTScope, groupVersion string, kinds ...string) {
+		for _, kind := range kinds {
+			mapper.Add(schema.FromAPIVersionAndKind(groupVersion, kind), scope)
+		}
+	}
+	add(meta.RESTScopeRoot, "v1", "Namespace", "Node")
+	add(meta.RESTScopeRoot, "rbac.authorization.k8s.io/v1", "ClusterRole", "ClusterRoleBinding")
+	add(meta.RESTScopeRoot, "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
+	add(meta.RESTScopeNamespace, "v1", "ConfigMap", "Pod", "Secret", "Service", "ServiceAccount")
+	add(meta.RESTScopeNamespace, "apps/v1", "Deployment", "ReplicaSet", "StatefulSet")
+	add(meta.RESTScopeNamespace, "batch/v1", "Job")
+	add(meta.RESTScopeNamespace, "discovery.k8s.io/v1", "EndpointSlice")
+	add(meta.RESTScopeNamespace, "policy/v1", "PodDisruptionBudget")
+	return mapper
+}()
+
+// builtinFirst asks the child only about kinds that are not built in.
+type builtinFirst struct{ meta.RESTMapper }
+
+func (m builtinFirst) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	if mapping, err := builtin.RESTMapping(kind, versions...); err == nil {
+		return mapping, nil
+	}
+	return m.RESTMapper.RESTMapping(kind, versions...)
+}
+
+func (m builtinFirst) RESTMappings(kind schema.GroupKind, versions ...string) ([]*meta.RESTMapping, error) {
+	if mappings, err := builtin.RESTMappings(kind, versions...); err == nil {
+		return mappings, nil
+	}
+	return m.RESTMapper.RESTMappings(kind, versions...)
+}

@@ -1,0 +1,111 @@
+// Package remote connects to the children of a Cluster API management cluster. It refuses unsafe
+// kubeconfigs, follows their rotation, and keeps one connection with a few narrow watches per child.
+package remote
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/internal/read"
+)
+
+// KubeconfigSuffix makes the name of a Cluster's kubeconfig Secret.
+const KubeconfigSuffix = "-kubeconfig"
+
+// Pool holds the connections. Calls for different Clusters may run at once, those for one may not.
+type Pool struct {
+	secrets client.Reader
+	ring    func(client.ObjectKey)
+
+	connections sync.Map
+}
+
+// NewPool reads kubeconfig Secrets through secrets, and calls ring when a child needs a look.
+// Without ring there are no watches, and Connect does not try the child first.
+func NewPool(secrets client.Reader, ring func(cluster client.ObjectKey)) *Pool {
+	return &Pool{secrets: secrets, ring: ring}
+}
+
+// Connect reads the Cluster's kubeconfig Secret and returns its child. It waits a second at most
+// for a new child and not at all for a dead one, so that neither holds up the others.
+func (p *Pool) Connect(ctx context.Context, cluster client.ObjectKey) (*Child, error) {
+	result := read.Get[corev1.Secret](ctx, p.secrets, cluster.Namespace, cluster.Name+KubeconfigSuffix)
+	if err := result.Err(); err != nil {
+		return nil, err
+	}
+	secret, found := result.Found()
+	name := fmt.Sprintf("Secret %s%s", cluster, KubeconfigSuffix)
+	if !found || len(secret.Data["value"]) == 0 {
+		p.Drop(cluster)
+		if found {
+			return nil, &Error{Kind: ErrKubeconfigMissing, Detail: name + " has no key `value`"}
+		}
+		return nil, &Error{Kind: ErrKubeconfigMissing, Detail: name + " does not exist"}
+	}
+	conn, err := p.follow(cluster, secret)
+	if err != nil {
+		p.Drop(cluster)
+		return nil, &Error{Kind: ErrKubeconfigRejected, Detail: fmt.Sprintf("%s is refused, because %v", name, err)}
+	}
+	if err := conn.await(ctx); err != nil {
+		return nil, err
+	}
+	return newChild(conn.host, conn, conn)
+}
+
+// follow keeps the connection if no more than the token has changed.
+func (p *Pool) follow(cluster client.ObjectKey, secret *corev1.Secret) (*connection, error) {
+	conn := p.connection(cluster)
+	if conn != nil && conn.secretVersion == secret.ResourceVersion {
+		return conn, nil
+	}
+	config, err := parseKubeconfig(secret.Data["value"])
+	if err != nil {
+		return nil, err
+	}
+	if conn == nil || conn.identity != identify(config) {
+		p.Drop(cluster)
+		var ring func()
+		if p.ring != nil {
+			ring = func() { p.ring(cluster) }
+		}
+		if conn, err = open(config, ring); err != nil {
+			return nil, err
+		}
+		p.connections.Store(cluster, conn)
+	}
+	conn.secretVersion = secret.ResourceVersion
+	conn.token.Store(new(config.BearerToken))
+	return conn, nil
+}
+
+func (p *Pool) connection(cluster client.ObjectKey) *connection {
+	value, _ := p.connections.Load(cluster)
+	conn, _ := value.(*connection)
+	return conn
+}
+
+// Drop closes the connection to a Cluster's child, if there is one.
+func (p *Pool) Drop(cluster client.ObjectKey) {
+	if conn := p.connection(cluster); conn != nil {
+		p.connections.Delete(cluster)
+		conn.close()
+	}
+}
+
+// Count says to how many children there is a connection, and how many do not answer.
+func (p *Pool) Count() (connected, unreachable int) {
+	p.connections.Range(func(_, value any) bool {
+		if conn, ok := value.(*connection); ok && conn.failure() == "" {
+			connected++
+		} else {
+			unreachable++
+		}
+		return true
+	})
+	return connected, unreachable
+}

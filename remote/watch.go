@@ -1,0 +1,190 @@
+package remote
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+const (
+	// maxEventBytes is above the largest metadata that an API server accepts.
+	maxEventBytes = 2 << 20
+	// A watch is renewed after one to two lifetimes, in case it has gone deaf.
+	watchLifetime = 30 * time.Minute
+)
+
+// Watch makes the pool ring when one of these objects changes, and for no others. Each carries
+// the resourceVersion that the pass read, or none if it was absent, so that no change is lost
+// between that read and the start of the watch.
+func (c *Child) Watch(objects ...client.Object) error {
+	if c.conn == nil || c.conn.ring == nil {
+		return nil
+	}
+	seen := make(map[string]string, len(objects))
+	for _, obj := range objects {
+		target, err := listPath(obj)
+		if err != nil {
+			return err
+		}
+		seen[target] = obj.GetResourceVersion()
+	}
+
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	for target, stop := range c.conn.watches {
+		if _, wanted := seen[target]; !wanted {
+			stop()
+			delete(c.conn.watches, target)
+		}
+	}
+	for target, version := range seen {
+		if c.conn.watches[target] == nil {
+			ctx, stop := context.WithCancel(c.conn.life)
+			c.conn.watches[target] = stop
+			go (&bell{conn: c.conn, target: target, seen: version}).run(ctx)
+		}
+	}
+	return nil
+}
+
+// listPath is the request for a list of just that object.
+func listPath(obj client.Object) (string, error) {
+	gvk, err := apiutil.GVKForObject(obj, scheme.Scheme)
+	if err != nil {
+		return "", err
+	}
+	mapping, err := builtin.RESTMapping(gvk.GroupKind(), gvk.Version)
+	if err != nil {
+		return "", err
+	}
+	prefix := path.Join("/apis", gvk.Group, gvk.Version)
+	if gvk.Group == "" {
+		prefix = "/api/v1"
+	}
+	if obj.GetNamespace() != "" {
+		prefix += "/namespaces/" + url.PathEscape(obj.GetNamespace())
+	}
+	return prefix + "/" + mapping.Resource.Resource + "?fieldSelector=" + url.QueryEscape("metadata.name="+obj.GetName()), nil
+}
+
+// bell watches one object and remembers only its version. An informer would do the same with
+// five times the goroutines and a copy of the object, for each of some 20,000 watches.
+type bell struct {
+	conn   *connection
+	target string
+	seen   string
+}
+
+// versioned is all that is decoded of an object or a list.
+type versioned struct {
+	Metadata struct {
+		ResourceVersion string `json:"resourceVersion"`
+	} `json:"metadata"`
+	Items []versioned `json:"items"`
+}
+
+func (b *bell) run(ctx context.Context) {
+	delay, failing := retries.DelayFunc(), false
+	for {
+		started := time.Now()
+		version, err := b.list(ctx)
+		if err == nil {
+			failing = false
+			if b.watch(ctx, version); time.Since(started) > requestTimeout {
+				delay = retries.DelayFunc()
+				continue
+			}
+		} else if !failing {
+			failing = true
+			b.ring(ctx) // The pass will say what is wrong with the child.
+		}
+		if !sleep(ctx, delay()) {
+			return
+		}
+	}
+}
+
+func (b *bell) ring(ctx context.Context) {
+	if b.conn.rings.Wait(ctx) == nil {
+		b.conn.ring()
+	}
+}
+
+func (b *bell) saw(ctx context.Context, version string) {
+	if version != b.seen {
+		b.seen = version
+		b.ring(ctx)
+	}
+}
+
+// list catches up with the object, and returns the version to watch from.
+func (b *bell) list(ctx context.Context) (string, error) {
+	requestCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	response, err := b.conn.get(requestCtx, b.target, "PartialObjectMetadataList")
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", errors.New(response.Status)
+	}
+	var list versioned
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxEventBytes)).Decode(&list); err != nil {
+		return "", err
+	}
+	b.saw(ctx, append(list.Items, versioned{})[0].Metadata.ResourceVersion)
+	return list.Metadata.ResourceVersion, nil
+}
+
+// watch returns when the stream ends, for whatever reason: the next list finds what was missed.
+func (b *bell) watch(ctx context.Context, from string) {
+	ctx, cancel := context.WithTimeout(ctx, wait.Jitter(watchLifetime, 1))
+	defer cancel()
+	response, err := b.conn.get(ctx, fmt.Sprintf("%s&watch=true&resourceVersion=%s", b.target, url.QueryEscape(from)), "PartialObjectMetadata")
+	if err != nil {
+		return
+	}
+	defer response.Body.Close()
+	body := &io.LimitedReader{R: response.Body}
+	for events := json.NewDecoder(body); response.StatusCode == http.StatusOK; {
+		body.N = maxEventBytes
+		var event struct {
+			Type   watch.EventType `json:"type"`
+			Object versioned       `json:"object"`
+		}
+		if events.Decode(&event) != nil {
+			return
+		}
+		switch event.Type {
+		case watch.Added, watch.Modified:
+			b.saw(ctx, event.Object.Metadata.ResourceVersion)
+		case watch.Deleted:
+			b.saw(ctx, "")
+		default:
+			return
+		}
+	}
+}
+
+// get asks for metadata only. It follows no redirect, since it does not go through an http.Client.
+func (c *connection) get(ctx context.Context, target, as string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.host+target, http.NoBody)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", "application/json;as="+as+";g=meta.k8s.io;v=v1,application/json")
+	return c.RoundTrip(request)
+}
