@@ -1,0 +1,204 @@
+package rancher
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/remora/remora/test/lab/kubelet"
+)
+
+const credentialsPath = "/cattle-credentials"
+
+// agent is what a running agent process read when it started.
+type agent struct {
+	image, url, token string
+	credentialName    string
+	trusted           string // The CA certificates that it downloaded.
+	embedded          bool   // Whether it runs the embedded Rancher that makes a cluster Connected.
+}
+
+// RunAgent is the kubelet.Program that plays Rancher's agent. Other containers simply run.
+// An agent for another server runs too, unless that server's host ends in ".invalid".
+func (r *Rancher) RunAgent(c kubelet.Container) kubelet.Outcome {
+	if c.Name != AgentContainer {
+		return kubelet.Outcome{}
+	}
+	start := startup{Container: c, rancher: r, server: r.now(), agent: agent{
+		image: c.Image, url: c.Files[credentialsPath+"/url"], token: c.Files[credentialsPath+"/token"],
+		credentialName: c.Env["CATTLE_CREDENTIAL_NAME"],
+	}}
+	if start.entrypoint() && start.verifyServer() && start.applyFeatures() {
+		return kubelet.Outcome{Log: start.log, State: &start.agent}
+	}
+	return kubelet.Outcome{Log: start.log, Crashed: true}
+}
+
+// startup follows package/run.sh and cmd/agent/main.go. Each step says whether the process lives on.
+type startup struct {
+	kubelet.Container
+	rancher *Rancher
+	server  state
+	agent   agent
+	log     string
+}
+
+func (s *startup) entrypoint() bool {
+	server, want := s.Env["CATTLE_SERVER"], s.Env["CATTLE_CA_CHECKSUM"]
+	address, err := url.Parse(server)
+	ours := s.rancher.isOwnURL(server)
+	switch {
+	case server == "" || err != nil:
+		return s.exit("-- --server is a required option")
+	case strings.HasSuffix(address.Hostname(), ".invalid"):
+		return s.exit("%s/ping is not accessible (Could not resolve host: %s)", server, address.Hostname())
+	case ours && !s.rancher.reachable(s.server, server):
+		return s.exit("%s/ping is not accessible (Failed to connect to %s port %s: Connection refused)", server, address.Hostname(), address.Port())
+	}
+	s.log += "INFO: " + server + "/ping is accessible\n"
+	if !ours || want == "" {
+		return true
+	}
+	cacerts, source := s.rancher.Setting("cacerts"), server+"/v3/settings/cacerts"
+	if cacerts == "" {
+		return s.exit("The environment variable CATTLE_CA_CHECKSUM is set but there is no CA certificate configured at %s", source)
+	}
+	if got := CAChecksum(cacerts); got != want {
+		s.exit("Configured cacerts checksum (%s) does not match given --ca-checksum (%s)", got, want)
+		return s.exit("Please check if the correct certificate is configured at %s", source)
+	}
+	s.agent.trusted = cacerts
+	return true
+}
+
+func (s *startup) verifyServer() bool {
+	const unknownCA = "tls: failed to verify certificate: x509: certificate signed by unknown authority"
+	server, strict := s.agent.url, s.Env["STRICT_VERIFY"] == "true"
+	s.logrus("info", "Rancher agent version %s is starting", s.version())
+	switch {
+	case server == "" || s.agent.token == "":
+		s.logrus("fatal", "open %s/token: no such file or directory", credentialsPath)
+	case !s.rancher.isOwnURL(server) || !s.rancher.isOwnURL(s.Env["CATTLE_SERVER"]):
+		return true
+	case strict && s.agent.trusted == "":
+		s.logrus("error", "Strict CA verification is enabled but encountered error finding root CA")
+	case s.rancher.trustedBy(s.server, &s.agent):
+		return true
+	case strict:
+		s.logrus("error", "Could not securely connect to %s: Get %q: %s", server, server, unknownCA)
+	default:
+		s.logrus("fatal", "Certificate chain is not complete, please check if all needed intermediate certificates "+
+			"are included in the server certificate. error: Get %q: %s", server, unknownCA)
+	}
+	return false
+}
+
+func (s *startup) applyFeatures() bool {
+	// The real agent logs this half of its token too, so a reader of the log must not pass it on.
+	s.logrus("info", "Connecting to %s/v3/connect/register with token starting with %s",
+		strings.Replace(s.agent.url, "https", "wss", 1), s.agent.token[:len(s.agent.token)/2])
+	features, err := s.version().parseFeatures(s.Env["CATTLE_FEATURES"])
+	if err != nil {
+		s.logrus("error", "failed to apply feature args: %v", err)
+	}
+	s.agent.embedded = features["multi-cluster-management-agent"]
+	// Left at its default, this feature starts a whole Rancher, whose scripts the agent's image lacks.
+	if on, set := features["multi-cluster-management"]; s.agent.embedded && (on || !set) {
+		s.logrus("fatal", "error running the jail command: fork/exec /usr/bin/jailer.sh: no such file or directory")
+		return false
+	}
+	return true
+}
+
+// version is the image's, where its tag tells.
+func (s *startup) version() Version {
+	for _, v := range []Version{imageVersion(s.Image), Version(s.Env["CATTLE_SERVER_VERSION"])} {
+		if v.known() {
+			return v
+		}
+	}
+	return s.server.version
+}
+
+func (s *startup) exit(format string, args ...any) bool {
+	s.log += "ERROR: " + fmt.Sprintf(format, args...) + "\n"
+	return false
+}
+
+func (s *startup) logrus(level, format string, args ...any) {
+	s.log += fmt.Sprintf("time=%q level=%s msg=%q\n", time.Now().UTC().Format(time.RFC3339), level, fmt.Sprintf(format, args...))
+}
+
+// CAChecksum is CATTLE_CA_CHECKSUM for a value of cacerts.
+func CAChecksum(cacerts string) string {
+	if cacerts == "" {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.TrimSuffix(cacerts, "\n")+"\n")))
+}
+
+// ConnectedPods returns the names of the pods that make the cluster Connected at this moment.
+func (c *Cluster) ConnectedPods() (pods []string) {
+	c.locked(func() {
+		for _, t := range c.connect(c.rancher.now()) {
+			if t.embedded {
+				pods = append(pods, t.pod)
+			}
+		}
+	})
+	return pods
+}
+
+// tunnel is an agent's connection.
+type tunnel struct {
+	*agent
+	pod string
+}
+
+// connect returns the agents through whose tunnel the child's API can be used.
+// A token and CA are checked only when a connection is made.
+func (c *Cluster) connect(server state) []tunnel {
+	if c.child == nil {
+		return nil
+	}
+	var agents []tunnel
+	sessions := map[*agent]int{}
+	for _, process := range c.child.kubelet.Processes(AgentNamespace) {
+		a, ok := process.State.(*agent)
+		if !ok || !c.rancher.reachable(server, a.url) {
+			continue
+		}
+		epoch, open := c.sessions[a]
+		if open && epoch == server.epoch || c.rancher.trustedBy(server, a) && c.Accepts(a.token) {
+			sessions[a] = server.epoch
+			if process.Authorized {
+				agents = append(agents, tunnel{a, process.Pod.Name})
+			}
+		}
+	}
+	c.sessions = sessions
+	return agents
+}
+
+func (r *Rancher) trustedBy(server state, a *agent) bool {
+	return r.publicCA || strings.Contains(a.trusted, strings.TrimSpace(string(server.tls.ca)))
+}
+
+func (r *Rancher) reachable(server state, address string) bool {
+	return server.web != nil && r.isOwnURL(address) && origin(address) != server.retired
+}
+
+func (r *Rancher) isOwnURL(address string) bool {
+	return origin(address) == r.URL() || origin(address) == r.OtherURL()
+}
+
+func origin(address string) string {
+	u, err := url.Parse(strings.ToLower(address))
+	if err != nil {
+		return address
+	}
+	return cmp.Or(u.Scheme, "https") + "://" + u.Host
+}

@@ -1,0 +1,244 @@
+package rancher
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/remora/remora/test/lab/kubelet"
+)
+
+// ClusterOptions describe a new Rancher cluster.
+type ClusterOptions struct {
+	// ID defaults to a random c-xxxxx.
+	ID                  string
+	Labels, Annotations map[string]string
+	Spec                ClusterSpec
+	// Driver defaults to "imported". It and Provider may be "rke2" or "k3s", which changes the agent's features.
+	Driver, Provider string
+	Manifest         ManifestOptions
+}
+
+// Cluster is Rancher's side of one imported cluster.
+type Cluster struct {
+	ID      string
+	rancher *Rancher
+	stop    context.CancelFunc
+
+	// options has a lock of its own, so that a download does not wait for a slow child.
+	optionsMu sync.Mutex
+	options   ManifestOptions
+
+	mu          sync.Mutex // Held for a whole look.
+	child       *child
+	sessions    map[*agent]int // The epoch in which each agent connected.
+	boot        int
+	pullSecrets []string // As last deployed.
+	deploys     int
+	deployError string
+	held        bool
+	frozen      bool
+	lastError   error
+}
+
+type child struct {
+	api     dynamic.Interface
+	core    kubernetes.Interface
+	kubelet *kubelet.Kubelet
+}
+
+// AddCluster creates a v3 Cluster, its namespace, and the default token and that of Turtles.
+// It stays disconnected until it has a child (Attach) with an agent in it (CreateObjects).
+func (r *Rancher) AddCluster(ctx context.Context, options ClusterOptions) (*Cluster, error) {
+	c := &Cluster{ID: cmp.Or(options.ID, "c-"+rand.String(5)), rancher: r, options: options.Manifest}
+	if err := c.create(ctx, options); err != nil {
+		return nil, fmt.Errorf("adding Rancher cluster %s: %w", c.ID, err)
+	}
+	var loop context.Context
+	loop, c.stop = context.WithCancel(r.lifetime)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.imported[c.ID] = c
+	r.loops.Go(func() { c.run(loop) })
+	return c, nil
+}
+
+func (c *Cluster) create(ctx context.Context, options ClusterOptions) error {
+	r := c.rancher
+	_, err := r.core.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: named("", c.ID)}, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	for _, name := range []string{DefaultToken, c.ID} {
+		if err := c.putToken(ctx, name, tokenValue{current: newToken()}); err != nil {
+			return err
+		}
+	}
+	if err := r.clusters.put(ctx, &ClusterObject{
+		ObjectMeta: metav1.ObjectMeta{Name: c.ID, Labels: options.Labels, Annotations: options.Annotations},
+		Spec:       options.Spec,
+	}); err != nil {
+		return err
+	}
+	status := ClusterStatus{Driver: cmp.Or(options.Driver, "imported"), Provider: options.Provider}
+	return c.putStatus(ctx, status.with(Condition{Type: "Provisioned", Status: "True"}).withConnected(false))
+}
+
+// Clusters returns the clusters that have not been deleted.
+func (r *Rancher) Clusters() []*Cluster {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.imported))
+}
+
+// Attach says which child this cluster's agent runs in. The kubelet's Program must be Rancher.RunAgent.
+func (c *Cluster) Attach(config *rest.Config, k *kubelet.Kubelet) error {
+	api, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	core, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	c.locked(func() { c.child = &child{api, core, k} })
+	return nil
+}
+
+// Object returns the v3 Cluster as last seen, or the zero value once it is gone. Do not change its maps or slices.
+func (c *Cluster) Object() ClusterObject {
+	if object := c.rancher.clusters.Get("", c.ID); object != nil {
+		return *object
+	}
+	return ClusterObject{}
+}
+
+// Connected returns the condition of that name, which trails the child by up to a period.
+func (c *Cluster) Connected() bool { return c.Object().Status.Is("Connected") }
+
+// AgentDeployed returns the condition of that name.
+func (c *Cluster) AgentDeployed() bool { return c.Object().Status.Is("AgentDeployed") }
+
+// Deploys counts the second phases that have succeeded. A healthy import has one.
+func (c *Cluster) Deploys() (n int) {
+	c.locked(func() { n = c.deploys })
+	return n
+}
+
+// Err returns what went wrong in the last look at the cluster, if anything.
+func (c *Cluster) Err() (err error) {
+	c.locked(func() { err = c.lastError })
+	return err
+}
+
+// SetSpec replaces the v3 Cluster's spec. Rancher redeploys the agent if that changes it.
+func (c *Cluster) SetSpec(ctx context.Context, spec ClusterSpec) error {
+	return c.rancher.clusters.replace(ctx, c.ID, "/spec", spec)
+}
+
+// Annotate sets annotations of the v3 Cluster.
+func (c *Cluster) Annotate(ctx context.Context, annotations map[string]string) error {
+	patch := map[string]metav1.ObjectMeta{"metadata": {Annotations: annotations}}
+	return c.rancher.clusters.patch(ctx, c.ID, types.MergePatchType, patch)
+}
+
+// EditStatus changes the v3 Cluster's status. Freeze the cluster first, or Rancher corrects what it owns.
+func (c *Cluster) EditStatus(ctx context.Context, edit func(*ClusterStatus)) (err error) {
+	c.locked(func() {
+		status := c.Object().Status
+		status.Conditions, status.AgentFeatures = slices.Clone(status.Conditions), maps.Clone(status.AgentFeatures)
+		edit(&status)
+		err = c.putStatus(ctx, status)
+	})
+	return err
+}
+
+// Freeze makes Rancher ignore the cluster, so that its status goes stale.
+func (c *Cluster) Freeze(frozen bool) { c.locked(func() { c.frozen = frozen }) }
+
+// HoldDeploys stalls the second phase without a word. Connected is still kept up.
+func (c *Cluster) HoldDeploys(held bool) { c.locked(func() { c.held = held }) }
+
+// FailDeploys makes each second phase end in AgentDeployed=False with the message, until that is "".
+func (c *Cluster) FailDeploys(message string) { c.locked(func() { c.deployError = message }) }
+
+// DropConnections makes this cluster's agents connect again, which is when their token and CA are checked.
+func (c *Cluster) DropConnections() { c.locked(func() { c.sessions = nil }) }
+
+func (c *Cluster) locked(do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
+}
+
+func (c *Cluster) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(c.rancher.now().period):
+			c.locked(func() { c.lastError = c.look(ctx) })
+		}
+	}
+}
+
+// look works from memory, and calls an API server only to change something.
+func (c *Cluster) look(ctx context.Context) error {
+	server, object := c.rancher.now(), c.rancher.clusters.Get("", c.ID)
+	if server.stopped || c.frozen || object == nil || object.DeletionTimestamp != nil {
+		return nil
+	}
+	agents := c.connect(server)
+	connected := slices.ContainsFunc(agents, func(a tunnel) bool { return a.embedded })
+	if connected != object.Status.Is("Connected") {
+		return c.putStatus(ctx, object.Status.withConnected(connected))
+	}
+	if len(agents) == 0 || c.held {
+		return nil
+	}
+	return c.secondPhase(ctx, server, object, agents)
+}
+
+// putStatus works with and without a status subresource, which an upgrade can add at any moment.
+func (c *Cluster) putStatus(ctx context.Context, status ClusterStatus) error {
+	err := c.rancher.clusters.replace(ctx, c.ID, "/status", status, "status")
+	if apierrors.IsNotFound(err) {
+		return c.rancher.clusters.replace(ctx, c.ID, "/status", status)
+	}
+	return err
+}
+
+func (s ClusterStatus) withConnected(connected bool) ClusterStatus {
+	if connected {
+		return s.with(Condition{Type: "Connected", Status: "True"}).with(Condition{Type: "Ready", Status: "True"})
+	}
+	return s.with(Condition{Type: "Connected", Status: "False"}).
+		with(Condition{Type: "Ready", Status: "False", Reason: "Disconnected", Message: "Cluster agent is not connected"})
+}
+
+// with returns a copy that has the condition. Its time moves only if it changed.
+func (s ClusterStatus) with(condition Condition) ClusterStatus {
+	s.Conditions = slices.Clone(s.Conditions)
+	i := slices.IndexFunc(s.Conditions, func(c Condition) bool { return c.Type == condition.Type })
+	if i < 0 {
+		i, s.Conditions = len(s.Conditions), append(s.Conditions, Condition{})
+	}
+	if condition.LastUpdateTime = s.Conditions[i].LastUpdateTime; condition != s.Conditions[i] {
+		condition.LastUpdateTime = time.Now().UTC().Format(time.RFC3339)
+	}
+	s.Conditions[i] = condition
+	return s
+}
