@@ -87,7 +87,10 @@ func (c *Child) Release() { c.release() }
 // Agent reads the agent's Deployment.
 func (c *Child) Agent(ctx context.Context) (*appsv1.Deployment, error) {
 	deployment := &appsv1.Deployment{}
-	return deployment, c.Client.Get(ctx, AgentKey, deployment)
+	if err := c.Client.Get(ctx, AgentKey, deployment); err != nil {
+		return nil, err
+	}
+	return deployment, nil
 }
 
 // AgentPods lists the agent's pods.

@@ -13,6 +13,7 @@ import (
 
 // Healthy returns nil if the agent is rolled out, its present pods can connect, and Rancher says Connected and
 // AgentDeployed. Otherwise it says what is missing. Unlike Rancher.Connected, it is never stale.
+// It does not wait for a redeploy that Rancher has yet to begin: watch Rancher.Deploys for that.
 func (c *Cluster) Healthy(ctx context.Context) error {
 	// Rancher's record comes first: once it is there, the Deployment that it wrote is too.
 	if !c.Rancher.AgentDeployed() {

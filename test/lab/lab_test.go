@@ -20,14 +20,8 @@ func TestMain(m *testing.M) {
 	labtest.Main(m)
 }
 
-// withoutRemora starts a lab that needs nothing of the product.
-func withoutRemora(t *testing.T, options rancher.Options) *labtest.Scenario {
-	t.Helper()
-	return labtest.Own(t, lab.Options{Without: []lab.Part{lab.RemoraCRDs}, Rancher: options})
-}
-
 func TestImportConnectsAfterOneDeploy(t *testing.T) {
-	g, s := NewWithT(t), withoutRemora(t, rancher.Options{})
+	g, s := NewWithT(t), labtest.Shared(t)
 	c := s.Import(lab.ClusterOptions{})
 
 	agent, err := c.Child.Agent(t.Context())
@@ -41,9 +35,10 @@ func TestImportConnectsAfterOneDeploy(t *testing.T) {
 }
 
 func TestRecreatedAgentStaysDisconnectedUntilADeployIsForced(t *testing.T) {
-	g, s, ctx := NewWithT(t), withoutRemora(t, rancher.Options{}), t.Context()
+	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
 	c := s.Import(lab.ClusterOptions{Link: lab.ProvisioningLink, Selection: lab.LabelOnNamespace})
 
+	s.Must(c.Rancher.AddFinalizers(ctx))
 	s.Must(c.Child.Server.WipeNamespace(ctx, rancher.AgentNamespace))
 	c.StartRival(ctx, 50*time.Millisecond)
 	g.Eventually(c.Child.Agent).WithContext(ctx).Should(HaveField("Status.AvailableReplicas", int32(1)))

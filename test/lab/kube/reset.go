@@ -91,8 +91,12 @@ func (s *Server) WipeNamespace(ctx context.Context, name string) error {
 	if err := namespaces.Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsConflict(err) {
 		return err
 	}
-	// The namespace goes last, so that nothing which is restored into its successor is caught.
-	if err := s.purge(ctx, name, func(object) bool { return true }); err != nil {
+	// The namespace controller may finish first, and what is restored into a successor must stay.
+	inOriginal := func(object) bool {
+		now, err := namespaces.Get(ctx, name, metav1.GetOptions{})
+		return !apierrors.IsNotFound(err) && (err != nil || now.UID == namespace.UID)
+	}
+	if err := s.purge(ctx, name, inOriginal); err != nil {
 		return err
 	}
 	return s.finalizeNamespace(ctx, namespace.ObjectMeta)

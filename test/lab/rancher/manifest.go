@@ -158,16 +158,32 @@ func marshal(object runtime.Object) ([]byte, error) {
 		return nil, err
 	}
 	delete(content, "status")
-	// Rancher writes out empty values. Left out, they would not replace old ones in an apply.
-	containers, _, _ := unstructured.NestedFieldNoCopy(content, "spec", "template", "spec", "containers")
-	if containers, ok := containers.([]any); ok {
-		for _, variable := range containers[0].(map[string]any)["env"].([]any) {
-			if fields := variable.(map[string]any); len(fields) == 1 {
+	tidy(content)
+	return yaml.Marshal(content)
+}
+
+// tidy makes encoded Go types read as a template would write them: no empty structs, and
+// a variable's empty value spelt out, without which an apply would not clear an old one.
+func tidy(node any) {
+	switch node := node.(type) {
+	case []any:
+		for _, item := range node {
+			tidy(item)
+		}
+	case map[string]any:
+		for key, value := range node {
+			if fields, ok := value.(map[string]any); ok && len(fields) == 0 && key != "emptyDir" {
+				delete(node, key)
+			}
+			tidy(value)
+		}
+		variables, _ := node["env"].([]any)
+		for _, variable := range variables {
+			if fields, ok := variable.(map[string]any); ok && len(fields) == 1 {
 				fields["value"] = ""
 			}
 		}
 	}
-	return yaml.Marshal(content)
 }
 
 // substitute edits the text, so that the file's own layout reaches the reader.

@@ -30,6 +30,11 @@ func newToken() string { return strings.ToLower(rand.Text() + rand.Text()) }
 // Token returns the present value of a token, or "" if there is none of that name.
 func (c *Cluster) Token(name string) string { return c.token(name).current }
 
+// SetToken creates or replaces a token, with no grace period for an earlier value.
+func (c *Cluster) SetToken(ctx context.Context, name, value string) error {
+	return c.putToken(ctx, name, tokenValue{current: value})
+}
+
 // RotateToken gives a token a new value. Where tokens are in Secrets, the old one is
 // still accepted until EndGracePeriod. Inline tokens have no grace period.
 func (c *Cluster) RotateToken(ctx context.Context, name string) error {

@@ -15,7 +15,7 @@ import (
 
 const (
 	kubernetesVersion = "1.34.3"
-	setupEnvtest      = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.24"
+	setupEnvtest      = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.24.1"
 )
 
 var (
