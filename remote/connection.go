@@ -45,7 +45,7 @@ type connection struct {
 	ring  func()
 	rings *rate.Limiter
 	// life ends when the connection is closed.
-	life context.Context //nolint:containedctx // It is the lifetime of the connection's goroutines.
+	life context.Context
 	end  context.CancelFunc
 	// answered is closed when the first probe has an outcome.
 	answered chan struct{}

@@ -22,6 +22,9 @@ type ClusterRegistrationTokenSpec struct {
 type ClusterRegistrationTokenStatus struct {
 	Token           string `json:"token,omitempty"`
 	TokenSecretName string `json:"tokenSecretName,omitempty"`
+	// These change with each rotation, when the Secret does.
+	ExpiresAt            string `json:"expiresAt,omitempty"`
+	GracePeriodExpiresAt string `json:"gracePeriodExpiresAt,omitempty"`
 }
 
 // ClusterRegistrationTokenList is a list of ClusterRegistrationTokens.

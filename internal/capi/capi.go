@@ -3,6 +3,7 @@ package capi
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -129,4 +130,25 @@ func (c Cluster) Selected(namespaceLabels map[string]string) bool {
 // RefersTo reports whether an owner reference is to that kind, in any version.
 func RefersTo(ref metav1.OwnerReference, kind schema.GroupKind) bool {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == kind
+}
+
+// Trim drops all of a Cluster that View does not read.
+func Trim(obj client.Object) {
+	switch c := obj.(type) {
+	case *clusterv1.Cluster:
+		c.Spec = clusterv1.ClusterSpec{Paused: c.Spec.Paused}
+		available := meta.FindStatusCondition(c.Status.Conditions, clusterv1.ClusterControlPlaneAvailableCondition)
+		c.Status = clusterv1.ClusterStatus{Initialization: c.Status.Initialization}
+		if available != nil {
+			c.Status.Conditions = []metav1.Condition{{Type: available.Type, Status: available.Status, LastTransitionTime: available.LastTransitionTime}}
+		}
+	case *clusterv1beta1.Cluster:
+		c.Spec = clusterv1beta1.ClusterSpec{Paused: c.Spec.Paused}
+		c.Status = clusterv1beta1.ClusterStatus{
+			ControlPlaneReady: c.Status.ControlPlaneReady,
+			Conditions: slices.Clone(slices.DeleteFunc(c.Status.Conditions, func(condition clusterv1beta1.Condition) bool {
+				return condition.Type != clusterv1beta1.ControlPlaneReadyCondition
+			})),
+		}
+	}
 }

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/remora/remora/internal/change"
 )
 
 // Cache reads the kinds that have been loaded so far. Each has a cache of its own, because
@@ -116,3 +118,16 @@ func (c *Cache) readerFor(obj runtime.Object) (client.Reader, error) {
 	}
 	return nil, &meta.NoKindMatchError{GroupKind: gvk.GroupKind(), SearchedVersions: []string{gvk.Version}}
 }
+
+// NewClient returns an uncached client. The API server's fairness paces it, not a limit of its own.
+func NewClient(config *rest.Config) (client.Client, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.Timeout = -1, requestTimeout
+	live, err := client.New(config, client.Options{Scheme: Scheme, FieldOwner: change.FieldManager})
+	if err != nil {
+		return nil, fmt.Errorf("using the management cluster's kubeconfig: %w", err)
+	}
+	return live, nil
+}
+
+const requestTimeout = 30 * time.Second

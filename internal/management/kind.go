@@ -37,8 +37,11 @@ type Kind struct {
 	Indexes map[string]client.IndexerFunc
 	// Trim drops what no check reads, before an object is cached. A change to what remains starts a pass.
 	Trim func(client.Object)
-	// Clusters names the Clusters that a change to the object concerns.
+	// Clusters names the Clusters that a change to the object concerns. It may name some that do
+	// not exist. If it is nil, no change starts a pass.
 	Clusters func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey
+	// Urgent, if set, puts those Clusters ahead of routine work.
+	Urgent func(client.Object) bool
 }
 
 // GVK is the kind's group, version and name.
@@ -46,4 +49,9 @@ func (k Kind) GVK() schema.GroupVersionKind {
 	gvk, err := apiutil.GVKForObject(k.Object, Scheme)
 	utilruntime.Must(err)
 	return gvk
+}
+
+// Itself is Kind.Clusters for a kind whose objects are named as their Clusters are.
+func Itself(_ context.Context, _ client.Reader, obj client.Object) []client.ObjectKey {
+	return []client.ObjectKey{client.ObjectKeyFromObject(obj)}
 }

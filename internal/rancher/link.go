@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,8 +25,8 @@ const (
 	ownedLabel          = "cluster-api.cattle.io/owned"
 	// RemovedAnnotation is named "imported", but means "removed from Rancher: do not import again".
 	RemovedAnnotation = "imported"
-	// LegacySuffix ends the name of the provisioning Cluster that Turtles made before v0.16.
-	LegacySuffix = "-capi"
+	// legacySuffix ends the name of the provisioning Cluster that Turtles made before v0.16.
+	legacySuffix = "-capi"
 )
 
 // Rancher's marks on its clusters.
@@ -106,7 +107,7 @@ func FindLink(ctx context.Context, cache client.Reader, cluster capi.Cluster) (L
 // provisioningCluster returns the one that controls the Cluster (managed), or else the one that
 // Turtles made for it.
 func provisioningCluster(ctx context.Context, cache client.Reader, cluster capi.Cluster) (_ *rancherv3.ProvisioningCluster, managed bool, _ error) {
-	name := cluster.Name + LegacySuffix
+	name := cluster.Name + legacySuffix
 	if owner := metav1.GetControllerOf(&cluster.ObjectMeta); owner != nil && capi.RefersTo(*owner, rancherv3.Provisioning.WithKind("Cluster").GroupKind()) {
 		name, managed = owner.Name, true
 	}
@@ -152,4 +153,25 @@ func followProvisioning(ctx context.Context, cache client.Reader, provisioning *
 func madeFrom(cluster *rancherv3.Cluster, provisioning *rancherv3.ProvisioningCluster) bool {
 	return cluster.Annotations["objectset.rio.cattle.io/owner-namespace"] == provisioning.Namespace &&
 		cluster.Annotations["objectset.rio.cattle.io/owner-name"] == provisioning.Name
+}
+
+// Claimants lists the Clusters that may be linked to a Rancher cluster, for waking them.
+func Claimants(ctx context.Context, cache client.Reader, id string) []client.ObjectKey {
+	var keys []client.ObjectKey
+	if cluster, ok := read.Get[rancherv3.Cluster](ctx, cache, "", id).Found(); ok {
+		owner, _ := Owner(cluster)
+		keys = append(keys, owner)
+	}
+	if claims, ok := read.List[rancherv3.ProvisioningClusterList](ctx, cache, client.MatchingFields{ClaimIndex: id}).Found(); ok && id != "" {
+		for i := range claims.Items {
+			keys = append(keys, MayProvision(&claims.Items[i])...)
+		}
+	}
+	return keys
+}
+
+// MayProvision lists the Clusters that a provisioning Cluster may stand for, by its name.
+func MayProvision(provisioning client.Object) []client.ObjectKey {
+	key := client.ObjectKeyFromObject(provisioning)
+	return []client.ObjectKey{key, {Namespace: key.Namespace, Name: strings.TrimSuffix(key.Name, legacySuffix)}}
 }

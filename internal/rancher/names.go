@@ -16,9 +16,9 @@ const (
 	AdminBinding      = "cattle-admin-binding"
 	ProxyRole         = "proxy-clusterrole-kubeapiserver"
 	ProxyBinding      = "proxy-role-binding-kubernetes-master"
-	CredentialsPrefix = "cattle-credentials-" //nolint:gosec // A name, not a credential.
+	CredentialsPrefix = "cattle-credentials-"
 
-	credentialsPath = "/cattle-credentials" //nolint:gosec // A path, not a credential.
+	credentialsPath = "/cattle-credentials"
 )
 
 // The agent's variables.
@@ -26,7 +26,7 @@ const (
 	EnvFeatures       = "CATTLE_FEATURES"
 	EnvServer         = "CATTLE_SERVER"
 	EnvCAChecksum     = "CATTLE_CA_CHECKSUM"
-	EnvCredentialName = "CATTLE_CREDENTIAL_NAME" //nolint:gosec // A name, not a credential.
+	EnvCredentialName = "CATTLE_CREDENTIAL_NAME"
 	EnvServerVersion  = "CATTLE_SERVER_VERSION"
 	EnvInstallUUID    = "CATTLE_INSTALL_UUID"
 	EnvStrictVerify   = "STRICT_VERIFY"

@@ -18,7 +18,7 @@ import (
 )
 
 // TokenSecretPrefix starts the name of each Secret that holds a registration token.
-const TokenSecretPrefix = "crt-token-" //nolint:gosec // A name, not a credential.
+const TokenSecretPrefix = "crt-token-"
 
 // Tokens reads registration tokens in both of their forms.
 type Tokens struct {

@@ -1,0 +1,28 @@
+# Tools are built or installed into .tools on first use.
+TOOLS := $(CURDIR)/.tools/bin
+CONTROLLER_GEN := $(TOOLS)/controller-gen
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+.DEFAULT_GOAL := build
+.PHONY: build test generate lint
+
+build:
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/remora ./cmd/remora
+
+test:
+	go test -timeout 25m $(TESTFLAGS) ./...
+
+generate: $(CONTROLLER_GEN)
+	$(CONTROLLER_GEN) object paths=./api/...
+	$(CONTROLLER_GEN) crd paths=./api/v1alpha1 output:crd:dir=config/crd/bases
+	$(CONTROLLER_GEN) rbac:roleName=remora-manager paths=./cmd/... paths=./controllers/... paths=./internal/... output:rbac:dir=config/rbac
+	go generate ./...
+
+lint:
+	go vet ./...
+	golangci-lint run ./...
+
+$(CONTROLLER_GEN):
+	GOBIN=$(TOOLS) go install sigs.k8s.io/controller-tools/cmd/controller-gen@v0.21.0
+
+include $(wildcard make/*.mk)

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap/zapcore"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	capiflags "sigs.k8s.io/cluster-api/util/flags"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/remora/remora/controllers"
+	"github.com/remora/remora/internal/management"
+)
+
+// The diagnostics endpoint asks the API server who may read it.
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
+// Leader election keeps a Lease, and records who leads.
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=remora-system,resources=leases,verbs=get;create;update
+// +kubebuilder:rbac:groups="",namespace=remora-system,resources=events,verbs=create;patch
+
+type managerFlags struct {
+	*setupFlags
+
+	options     controllers.Options
+	diagnostics capiflags.ManagerOptions
+	kubeconfig  string
+	healthAddr  string
+	leaderElect bool
+}
+
+func managerCommand() *cobra.Command {
+	f := &managerFlags{setupFlags: newSetupFlags()}
+	command := &cobra.Command{
+		Use:   "manager",
+		Short: "Run the controller",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return f.run(command.Context()) },
+	}
+	flags := command.Flags()
+	f.addCheckFlags(flags)
+	f.addRepairFlags(flags)
+	capiflags.AddManagerOptions(flags, &f.diagnostics)
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "Kubeconfig of the management cluster. Without it: KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount.")
+	flags.StringVar(&f.options.Namespace, "namespace", "", "Cover only the Clusters of this namespace.")
+	flags.StringVar(&f.options.WatchFilter, "watch-filter", "", "Cover only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.")
+	flags.BoolVar(&f.leaderElect, "leader-elect", false, "Run only while holding a Lease, so that there can be several replicas.")
+	flags.StringVar(&f.healthAddr, "health-addr", ":9440", "Address of /healthz and /readyz, or 0 for none.")
+	flags.StringVar(&f.mode, "mode", f.mode, "Repair, or Observe to report and never write, where no policy matches.")
+	flags.BoolVar(&f.setup.ReadOnly, "read-only", false, "Never write to a child, to Rancher or to Fleet, whatever the policies say.")
+	flags.DurationVar(&f.options.VerifyInterval, "verify-interval", 10*time.Minute, "Longest time between two passes over a cluster that nothing rings for.")
+	flags.IntVar(&f.options.Concurrency, "concurrency", 100, "How many clusters are passed over at once.")
+	return command
+}
+
+func (f *managerFlags) validate() (err error) {
+	o := &f.options
+	o.Namespace, o.WatchFilter = strings.TrimSpace(o.Namespace), strings.TrimSpace(o.WatchFilter)
+	switch {
+	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
+		return fmt.Errorf("--namespace %q is not the name of one namespace", o.Namespace)
+	case len(validation.IsValidLabelValue(o.WatchFilter)) > 0:
+		return fmt.Errorf("--watch-filter %q is not a label value", o.WatchFilter)
+	case o.VerifyInterval < time.Second:
+		return errors.New("--verify-interval must be at least 1s")
+	case o.Concurrency < 1 || o.Concurrency > 1000:
+		return errors.New("--concurrency must be from 1 to 1000")
+	}
+	o.Setup, err = f.build()
+	return err
+}
+
+func (f *managerFlags) run(ctx context.Context) error {
+	if err := f.validate(); err != nil {
+		return err
+	}
+	// There is no flag for verbosity: at high levels client-go logs bodies, Secrets among them.
+	logger := zap.New(zap.StacktraceLevel(zapcore.PanicLevel))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := kubeconfig.ClientConfig()
+	if err != nil {
+		return fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
+	}
+	config.QPS = -1
+	ownNamespace, _, err := kubeconfig.Namespace()
+	if err != nil {
+		return fmt.Errorf("finding the namespace for the Lease: %w", err)
+	}
+	_, metrics, err := capiflags.GetManagerOptions(f.diagnostics)
+	if err != nil {
+		return err
+	}
+	delete(metrics.ExtraHandlers, "/debug/flags/v") // As above.
+
+	mgr, err := manager.New(config, manager.Options{
+		Scheme:                        management.Scheme,
+		Metrics:                       *metrics,
+		HealthProbeBindAddress:        f.healthAddr,
+		LeaderElection:                f.leaderElect,
+		LeaderElectionID:              leaseName(f.options),
+		LeaderElectionNamespace:       ownNamespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return fmt.Errorf("creating the manager: %w", err)
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping), controllers.Add(mgr, f.options)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// leaseName gives each shard a Lease of its own.
+func leaseName(o controllers.Options) string {
+	if o.Namespace == "" && o.WatchFilter == "" {
+		return "remora"
+	}
+	sum := sha256.Sum256([]byte(o.Namespace + "/" + o.WatchFilter))
+	return fmt.Sprintf("remora-%x", sum[:5])
+}

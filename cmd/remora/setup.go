@@ -1,0 +1,89 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/repair"
+)
+
+// setupFlags are the flags that shape a pass, whichever command runs it.
+type setupFlags struct {
+	setup pass.Setup
+
+	mode, rancherURL, rancherCAFile string
+	allow                           []string
+}
+
+func newSetupFlags() *setupFlags {
+	return &setupFlags{mode: string(v1alpha1.ModeRepair), setup: pass.Setup{
+		Limits:       repair.Limits{ConfirmTimeout: 5 * time.Minute, ConfirmAfter: 30 * time.Second, MaxRepairs: 3},
+		RepairWindow: 5,
+		ImportGrace:  2 * time.Minute,
+		StuckAfter:   10 * time.Minute,
+	}}
+}
+
+// addCheckFlags adds the flags that bear on a diagnosis.
+func (f *setupFlags) addCheckFlags(flags *pflag.FlagSet) {
+	s := &f.setup
+	flags.StringVar(&f.rancherURL, "rancher-url", "", "Reach Rancher at this https address in place of server-url. Agents still get server-url.")
+	flags.StringVar(&f.rancherCAFile, "rancher-ca-file", "", "PEM file of further CAs to trust when reaching Rancher.")
+	flags.DurationVar(&s.ImportGrace, "import-grace", s.ImportGrace, "How long a first import is left to Turtles and Rancher.")
+	flags.DurationVar(&s.StuckAfter, "stuck-after", s.StuckAfter, "How long something may be in progress before it counts as stuck.")
+}
+
+// addRepairFlags adds the flags that bear on a repair.
+func (f *setupFlags) addRepairFlags(flags *pflag.FlagSet) {
+	s := &f.setup
+	flags.StringSliceVar(&f.allow, "allow", nil, "Opt-in actions that may run where no policy matches, separated by commas.")
+	flags.DurationVar(&s.ConfirmTimeout, "confirm-timeout", s.ConfirmTimeout, "How long a repair has to show its effect before it counts as failed.")
+	flags.DurationVar(&s.ConfirmAfter, "confirm-after", s.ConfirmAfter, "How long after the last old pod Rancher must still say Connected. Rancher checks every 15s.")
+	flags.IntVar(&s.RepairWindow, "repair-window", s.RepairWindow, "For each reason, how many clusters may have an unconfirmed or failed disruptive repair.")
+	flags.IntVar(&s.MaxRepairs, "max-repairs", s.MaxRepairs, "How often in an hour a correction may be undone before it is given up.")
+}
+
+// build checks the flags.
+func (f *setupFlags) build() (pass.Setup, error) {
+	s := f.setup
+	var err error
+	if s.Mode, err = repair.ParseMode(f.mode); err != nil {
+		return s, fmt.Errorf("--mode: %w", err)
+	}
+	for _, word := range f.allow {
+		if strings.TrimSpace(word) == "" {
+			continue
+		}
+		action, err := repair.ParseAction(word)
+		if err != nil {
+			return s, fmt.Errorf("--allow: %w", err)
+		}
+		s.Allow = append(s.Allow, action)
+	}
+	switch {
+	case s.ImportGrace < 0 || s.StuckAfter < 0 || s.ConfirmAfter < 0:
+		return s, errors.New("--import-grace, --stuck-after and --confirm-after cannot be negative")
+	case s.ConfirmTimeout < time.Second:
+		return s, errors.New("--confirm-timeout must be at least 1s")
+	case s.RepairWindow < 1:
+		return s, errors.New("--repair-window must be at least 1; to stop repairs, use --mode=Observe")
+	case s.MaxRepairs < 1 || s.MaxRepairs > repair.MaxRepairsLimit:
+		return s, fmt.Errorf("--max-repairs must be from 1 to %d", repair.MaxRepairsLimit)
+	}
+	var extraCA []byte
+	if f.rancherCAFile != "" {
+		if extraCA, err = os.ReadFile(f.rancherCAFile); err != nil {
+			return s, fmt.Errorf("--rancher-ca-file: %w", err)
+		}
+	}
+	s.Web, err = rancher.NewWeb(f.rancherURL, extraCA)
+	return s, err
+}

@@ -1,0 +1,94 @@
+// Package controllers watches the management cluster and the children, and runs a pass for each
+// Cluster that a change concerns. It holds no diagnosis.
+//
+// Its names are exported for cmd/remora alone, and use internal types: they are not an API.
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/pass"
+)
+
+// Options are the controller's settings.
+type Options struct {
+	pass.Setup
+
+	// Namespace and WatchFilter choose this manager's share of the Clusters.
+	Namespace      string
+	WatchFilter    string
+	VerifyInterval time.Duration
+	Concurrency    int
+}
+
+// Add makes the manager run the controller while it leads.
+func Add(mgr manager.Manager, options Options) error {
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		if err := run(log.IntoContext(ctx, mgr.GetLogger()), mgr, options); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	}))
+}
+
+func run(ctx context.Context, mgr manager.Manager, options Options) error {
+	live, err := management.NewClient(mgr.GetConfig())
+	if err != nil {
+		return err
+	}
+	r := &reconciler{Options: options, queue: newQueue(options.Namespace), recorder: mgr.GetEventRecorder("remora")}
+	if err := await(ctx, capi.ClusterKind.String(), func() (err error) {
+		r.version, err = capi.Discover(live.RESTMapper())
+		return err
+	}); err != nil {
+		return err
+	}
+	cached := &management.Cache{Config: mgr.GetConfig(), Live: live, Namespace: options.Namespace}
+	if r.runner, err = pass.NewRunner(ctx, options.Setup, cached, func(cluster client.ObjectKey) { r.queue.ring(priorityChild, cluster) }); err != nil {
+		return err
+	}
+	if err := r.watchKinds(ctx, cached); err != nil {
+		return err
+	}
+	secrets, err := metadata.NewForConfig(mgr.GetConfig())
+	if err != nil {
+		return err
+	}
+	r.watchSecrets(ctx, secrets)
+
+	var share []client.ListOption
+	if options.WatchFilter != "" {
+		share = append(share, client.MatchingLabels{clusterv1.WatchLabel: options.WatchFilter})
+	}
+	if err := r.runner.LoadBrake(ctx, append(share, client.InNamespace(options.Namespace))...); err != nil {
+		return err
+	}
+
+	workers, err := controller.NewUnmanaged(controllerName, controller.Options{
+		Reconciler:              r,
+		MaxConcurrentReconciles: options.Concurrency,
+		LogConstructor:          func(*reconcile.Request) logr.Logger { return mgr.GetLogger() },
+		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+			return r.queue
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("creating the controller: %w", err)
+	}
+	log.FromContext(ctx).Info("Verifying imports", "clusterAPI", r.version, "mode", options.Mode, "readOnly", options.ReadOnly)
+	return workers.Start(ctx)
+}

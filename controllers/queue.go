@@ -1,0 +1,41 @@
+package controllers
+
+import (
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// A damaged child never waits behind a round of healthy ones.
+const (
+	priorityRoutine = -100
+	priorityChange  = 0
+	priorityUrgent  = 50
+	priorityChild   = 100
+)
+
+const controllerName = "rancherimport"
+
+// queue holds the Clusters that need a pass.
+type queue struct {
+	priorityqueue.PriorityQueue[reconcile.Request]
+	// namespace, if set, is the only one whose Clusters are ours.
+	namespace string
+}
+
+func newQueue(namespace string) queue {
+	return queue{namespace: namespace, PriorityQueue: priorityqueue.New(controllerName, func(o *priorityqueue.Opts[reconcile.Request]) {
+		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second)
+	})}
+}
+
+func (q queue) ring(priority int, clusters ...client.ObjectKey) {
+	for _, cluster := range clusters {
+		if cluster.Name != "" && (q.namespace == "" || cluster.Namespace == q.namespace) {
+			q.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: cluster})
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/cluster-api/util/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/report"
+	"github.com/remora/remora/remote"
+)
+
+// +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherimports,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherimports/status,verbs=update
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// reconciler runs a pass for each Cluster that is rung for, and stores what it finds.
+type reconciler struct {
+	Options
+
+	runner   *pass.Runner
+	version  capi.Version
+	queue    queue
+	recorder events.EventRecorder
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	key := request.NamespacedName
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("Cluster", klog.KRef(key.Namespace, key.Name)))
+
+	obj := r.version.NewCluster()
+	err := r.runner.Cache.Get(ctx, key, obj)
+	if apierrors.IsNotFound(err) || err == nil && r.WatchFilter != "" && !labels.HasWatchLabel(obj, r.WatchFilter) {
+		r.forget(key)
+		return reconcile.Result{}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	recheckAt, err := r.verify(ctx, capi.View(obj))
+	switch {
+	case errors.Is(err, remote.ErrConnecting) || ctx.Err() != nil:
+		return reconcile.Result{}, nil // The pool rings when it knows more.
+	case errors.Is(err, pass.ErrOutdated) || apierrors.IsConflict(err):
+		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
+	case err != nil:
+		return reconcile.Result{}, err
+	}
+	// Spread over the last fifth of the interval, clusters drift apart and none is late.
+	routine := wait.Jitter(r.VerifyInterval*4/5, 0.25)
+	if wait := time.Until(recheckAt); !recheckAt.IsZero() && wait < routine {
+		return reconcile.Result{RequeueAfter: max(wait, time.Millisecond), Priority: new(priorityChange)}, nil
+	}
+	return reconcile.Result{RequeueAfter: routine, Priority: new(priorityRoutine)}, nil
+}
+
+// verify returns when the Cluster needs its next look, or zero.
+func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Time, error) {
+	record, err := report.Open(ctx, r.runner.Live, cluster)
+	if err != nil {
+		return time.Time{}, err
+	}
+	save := func(ctx context.Context, status v1alpha1.RancherImportStatus) error {
+		before := record.Object.Status
+		if err := record.Save(ctx, status); err != nil {
+			return err
+		}
+		report.Announce(ctx, r.recorder, before, record.Object)
+		return nil
+	}
+
+	result, err := r.runner.Run(ctx, pass.Request{
+		Cluster:  cluster,
+		Previous: record.Object.Status,
+		Approve:  func(pass.Step) bool { return true },
+		Save:     save,
+	})
+	if err == nil && (!result.Covered || cluster.DeletionTimestamp != nil && !record.Stored()) {
+		r.forget(cluster.Key())
+		return time.Time{}, record.Delete(ctx)
+	}
+	if err == nil {
+		err = save(ctx, result.Status)
+	}
+	// Whatever the brake admitted and the stored status does not show was never started.
+	r.queue.ring(priorityChange, r.runner.Brake.Record(cluster.Key(), record.Object.Status, time.Now())...)
+	return result.RecheckAt, err
+}
+
+func (r *reconciler) forget(cluster client.ObjectKey) {
+	r.runner.Children.Drop(cluster)
+	r.queue.ring(priorityChange, r.runner.Brake.Forget(cluster, time.Now())...)
+}

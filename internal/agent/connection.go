@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/text"
+)
+
+func (s *Snapshot) rancherRef() string { return "Rancher cluster " + s.Rancher.Name }
+
+func rancherUnavailable(s *Snapshot, _ time.Time) []finding.Finding {
+	if s.Outage == nil {
+		return nil
+	}
+	return one(finding.RancherUnavailable.On("", "The cluster is not connected, and Rancher does not answer Remora either: %v.", s.Outage))
+}
+
+func rancherDisconnected(s *Snapshot, _ time.Time) []finding.Finding {
+	_, container, ok := s.agent()
+	if !ok || s.Rancher.Connected() {
+		return nil
+	}
+	verified := "objects, URL, CA checksum and features"
+	if s.hasOurToken() {
+		verified = "objects, URL, token, CA checksum and features"
+	}
+	f := finding.RancherDisconnected.On(s.rancherRef(), "Rancher says that the cluster is not connected. Rancher answers, and the agent's %s are right", verified)
+	switch known := s.logged(container); {
+	case !s.RolledOut():
+		f.Message += "; its rollout is in progress."
+		f.Remedy = "Wait for the agent's pod to start."
+	case known.what != "":
+		f.Message += "; its pod is ready, and its log says that " + known.what + "."
+		f.Remedy = known.remedy
+	default:
+		f.Message += "; its pod is ready."
+	}
+	return one(f)
+}
+
+func rancherDeployFailing(s *Snapshot, _ time.Time) []finding.Finding {
+	deployed := s.Rancher.AgentDeployed()
+	if deployed.Status != metav1.ConditionFalse {
+		return nil
+	}
+	return one(finding.RancherDeployFailing.On(s.rancherRef(), "Rancher's own deployment of the agent fails: %s.",
+		text.Clean(cmp.Or(deployed.Message, deployed.Reason, "it gives no reason"), 400)))
+}
+
+// Redeployed reports whether the agent that runs is one that Rancher applied: only its Secret
+// names the cluster.
+func (s *Snapshot) Redeployed() bool {
+	secret, ok := s.Credentials.Found()
+	return ok && s.Deployment.Exists() && string(secret.Data["namespace"]) == s.Rancher.Name
+}
+
+// RancherBusy reports whether Rancher has been asked to deploy the agent, or is trying to anyway.
+func (s *Snapshot) RancherBusy() bool {
+	return s.Rancher.Annotations[rancher.ForceDeployAnnotation] == "true" || s.Rancher.AgentDeployed().Status != metav1.ConditionTrue
+}
+
+func redeployPending(s *Snapshot, _ time.Time) []finding.Finding {
+	if !s.Previous.RedeployPending || !s.Deployment.Exists() || s.Redeployed() || s.RancherBusy() {
+		return nil
+	}
+	f := finding.RedeployPending.On(agentRef, "The agent was restored from the import manifest, and Rancher has yet to deploy its own.").From(s.deploymentUID())
+	if !s.RolledOut() {
+		f = f.ReportOnly("Rancher is asked to once the agent runs.")
+	}
+	return one(f)
+}
+
+func agentVersionSkew(s *Snapshot, now time.Time) []finding.Finding {
+	_, container, ok := s.agent()
+	if !ok || imageOverride(s) != "" || s.Previous.RedeployPending {
+		return nil
+	}
+	// An administrator can hold every agent back with the agent-image setting.
+	have, server := s.agentIn(container).Version, rancher.ParseVersion(s.Server.Version)
+	if !have.Before(server) || !have.Before(cmp.Or(rancher.ImageVersion(s.Server.AgentImage), server)) {
+		return nil
+	}
+	f := finding.AgentVersionSkew.On(agentRef, "The agent is %s, and Rancher is %s.", have, server).From(server.String(), s.deploymentUID())
+	switch due := f.FirstSeen(s.Previous.Findings, now).Add(s.StuckAfter); {
+	case now.Before(due):
+		f = f.As(v1alpha1.SeverityInfo).ReportOnly("Rancher upgrades its agents by itself. It is only asked to if this lasts for --stuck-after.").Until(due)
+	case s.RancherBusy() || !s.RolledOut():
+		f = f.ReportOnly("Rancher is deploying the agent, or trying to, so it is not asked again.")
+	}
+	return one(f)
+}
+
+// imageOverride follows GetDesiredAgentImage in pkg/systemtemplate/import.go.
+func imageOverride(s *Snapshot) string {
+	image := cmp.Or(s.Rancher.Spec.AgentImageOverride, s.Rancher.Spec.DesiredAgentImage)
+	if image == "fixed" {
+		return ""
+	}
+	return image
+}

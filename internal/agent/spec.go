@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/text"
+)
+
+func agentScaledDown(s *Snapshot, _ time.Time) []finding.Finding {
+	d, ok := s.Deployment.Found()
+	if !ok || ptr.Deref(d.Spec.Replicas, 1) > 0 {
+		return nil
+	}
+	return one(s.blame(finding.AgentScaledDown.On(agentRef, "%s has 0 replicas, so Rancher cannot reach this cluster.", agentRef).From(string(d.UID)), "f:replicas"))
+}
+
+func featuresWrong(s *Snapshot, _ time.Time) []finding.Finding {
+	d, container, ok := s.agent()
+	if !ok {
+		return nil
+	}
+	agent := s.agentIn(container)
+	value, known := literal(container.Env, rancher.EnvFeatures)
+	var f finding.Finding
+	switch {
+	case s.overridden(rancher.EnvFeatures):
+		return one(featuresOverridden(s, agent, value, known))
+	case !known:
+		return one(finding.FeaturesOverridden.On(agentRef, "CATTLE_FEATURES comes from a reference, so it cannot be checked.").
+			WithRemedy("Keep the referenced value complete for the agent's version, or remove the reference."))
+	case value == "" && len(container.EnvFrom) > 0 && s.Rancher.Connected():
+		return nil // They must come from envFrom, or the agent could not be connected.
+	case value == "":
+		f = finding.FeaturesMissing.On(agentRef, "Container cluster-register has no CATTLE_FEATURES, so the agent runs but never counts as connected.")
+		if s.Previous.RedeployPending && s.unfinished(v1alpha1.RestoreObjects) {
+			f.Action = v1alpha1.RestoreObjects // Turtles won the race to create it; this finishes that repair.
+		}
+	case agent.FeatureFault(value) != "":
+		f = finding.FeaturesInvalid.On(agentRef, "CATTLE_FEATURES cannot work: %s.", text.Clean(agent.FeatureFault(value), 400))
+	default:
+		return nil
+	}
+	want := agent.Features(value)
+	f.Remedy = fmt.Sprintf("Set CATTLE_FEATURES on container cluster-register to %s.", want)
+	return one(s.blame(f.From(want, string(d.UID)), rancher.EnvFeatures))
+}
+
+func featuresOverridden(s *Snapshot, agent rancher.Agent, value string, known bool) finding.Finding {
+	const source = "The agentEnvVars of Rancher cluster %s set CATTLE_FEATURES, which replaces Rancher's own value whole"
+	fault := agent.FeatureFault(value)
+	if value == "" {
+		fault = "the agent has no value for it"
+	}
+	if !known || fault == "" {
+		return finding.FeaturesOverridden.On(agentRef, source+".", s.Rancher.Name)
+	}
+	f := finding.FeaturesOverridden.On(agentRef, source+", and it cannot work: %s.", s.Rancher.Name, text.Clean(fault, 400))
+	if s.Rancher.Connected() {
+		return f
+	}
+	return f.As(v1alpha1.SeverityError).WithRemedy(fmt.Sprintf(
+		"Remove CATTLE_FEATURES from the cluster's agent environment variables in Rancher. Remora then sets %s.", agent.Features("")))
+}
+
+func credentialsStale(s *Snapshot, _ time.Time) []finding.Finding {
+	d, container, ok := s.agent()
+	if !ok {
+		return nil
+	}
+	name, known := literal(container.Env, rancher.EnvCredentialName)
+	mounted := s.mountedSecret()
+	var f finding.Finding
+	switch {
+	case s.credentialsRefused():
+		f = finding.CredentialsStale.On(agentRef, "Secret cattle-system/%s has no URL, or a token that Rancher does not accept, so the agent cannot connect anew.", text.Short(mounted))
+	case known && name != "" && mounted != "" && name != mounted && !s.overridden(rancher.EnvCredentialName):
+		f = finding.CredentialsStale.On(agentRef, "CATTLE_CREDENTIAL_NAME is %s, but the agent mounts Secret %s, which its hourly sweep will therefore delete.",
+			text.Short(name), text.Short(mounted))
+	default:
+		return nil
+	}
+	return one(s.blame(f.From(s.RepairToken, string(d.UID)), "f:secretName"))
+}
+
+func (s *Snapshot) credentialsRefused() bool {
+	secret, mounted := s.Credentials.Found()
+	owner, known := s.TokenOwner.Found()
+	return mounted && known && (owner == "" || len(secret.Data["url"]) == 0) && !s.pointsElsewhere()
+}
+
+// pointsElsewhere is true of an agent whose token and CA are another server's business.
+func (s *Snapshot) pointsElsewhere() bool {
+	_, found := s.elsewhere()
+	return found
+}
+
+func caChecksumMismatch(s *Snapshot, _ time.Time) []finding.Finding {
+	d, container, ok := s.agent()
+	if !ok || s.overridden(rancher.EnvCAChecksum) || s.pointsElsewhere() {
+		return nil
+	}
+	have, known := literal(container.Env, rancher.EnvCAChecksum)
+	want := s.Server.CAChecksum()
+	if !known || have == want {
+		return nil
+	}
+	f := finding.CAChecksumMismatch.On(agentRef, "CATTLE_CA_CHECKSUM is %q, and the checksum of the cacerts setting is %q, so the agent cannot start or cannot trust Rancher.",
+		text.Clean(have, 64), want).From(want, string(d.UID))
+	switch {
+	case want != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(s.Server.CACerts)):
+		f = f.ReportOnly("The cacerts setting holds no PEM certificate, and no agent can start with it. Correct the setting.")
+	case want == "" && strictTLS(container) && (s.Server.StrictTLS || s.overridden(rancher.EnvStrictVerify)):
+		f = f.ReportOnly("The cacerts setting is empty while TLS verification is strict, and no agent can start that way. Set cacerts, or set agent-tls-mode to system-store.")
+	case s.Rancher.Connected() && (rolledOut(d) || !s.leftUnconfirmed(finding.CAChecksumMismatch)):
+		f = f.ReportOnly("The running agent is left alone while it is connected, and corrected when it no longer is. To do it sooner, annotate the Rancher cluster io.cattle.agent.force.deploy=true.")
+	case want == "" && strictTLS(container):
+		f.Message += " STRICT_VERIFY is true as well, although agent-tls-mode is not strict."
+	}
+	if s.Rancher.Connected() {
+		f = f.As(v1alpha1.SeverityWarning)
+	}
+	return one(s.blame(f, rancher.EnvCAChecksum))
+}
+
+// leftUnconfirmed reports whether our last repair for the reason never worked. An old pod may
+// then be connected, while the spec that we wrote cannot start.
+func (s *Snapshot) leftUnconfirmed(e *finding.Entry) bool {
+	for _, r := range slices.Backward(s.Previous.Repairs) {
+		if r.Reason == e.Reason {
+			return r.Outcome != v1alpha1.OutcomeConfirmed
+		}
+	}
+	return false
+}
+
+func strictTLS(container *corev1.Container) bool {
+	return strings.EqualFold(rancher.EnvValue(container.Env, rancher.EnvStrictVerify), "true")
+}
+
+// restartAnnotation is the one that `kubectl rollout restart` sets.
+const restartAnnotation = "kubectl.kubernetes.io/restartedAt"
+
+func serviceAccountReplaced(s *Snapshot, _ time.Time) []finding.Finding {
+	d, _, ok := s.agent()
+	account, exists := s.ServiceAccount.Found()
+	if !ok || !exists || !s.needs(account) || d.Status.ObservedGeneration < d.Generation ||
+		d.Spec.Template.Annotations[restartAnnotation] == restartStamp(account) {
+		return nil
+	}
+	for _, pod := range s.currentPods() {
+		if pod.Status.Phase == corev1.PodRunning && pod.CreationTimestamp.Before(&account.CreationTimestamp) {
+			return one(s.blame(finding.ServiceAccountReplaced.On(agentRef,
+				"The running agent is older than ServiceAccount cattle-system/cattle, so the child no longer accepts its token.").
+				From(string(account.UID), string(d.UID)), restartAnnotation))
+		}
+	}
+	return nil
+}
+
+// restartStamp is the same on every try, so that one ServiceAccount causes one restart.
+func restartStamp(account *corev1.ServiceAccount) string {
+	return account.CreationTimestamp.UTC().Format(time.RFC3339)
+}

@@ -1,0 +1,127 @@
+package pass
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/agent"
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/repair"
+)
+
+// writeTimeout bounds the writes of one step.
+const writeTimeout = 30 * time.Second
+
+// act takes the first step that may be taken, and reports whether the view is out of date.
+func (p *pass) act(ctx context.Context, v *view) (bool, error) {
+	for _, entry := range finding.Actions {
+		findings := p.admit(v, entry.Action)
+		if len(findings) == 0 {
+			continue
+		}
+		step, err := p.plan(ctx, v, findings)
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
+		if err != nil {
+			p.drop(v, entry.Action, finding.ManifestUnavailable.On("", "The import manifest of %s cannot be had: %v.", v.link.Cluster.Name, err))
+			continue
+		}
+		if !p.Approve(step) {
+			p.drop(v, entry.Action)
+			continue
+		}
+		if err := p.confirmStanding(ctx, v, step); err != nil {
+			return false, err
+		}
+		return true, p.apply(ctx, v, step)
+	}
+	return false, nil
+}
+
+// admit returns the findings to act on now, less those that the brake holds.
+func (p *pass) admit(v *view, action v1alpha1.Action) []finding.Finding {
+	findings := v.due(action)
+	if why, dropped := p.dropped[action]; dropped && len(findings) > 0 {
+		v.add(why...)
+		return nil
+	}
+	held, ok := p.Brake.Admit(p.Cluster.Key(), findings, v.now)
+	if ok {
+		return findings
+	}
+	for i, f := range v.findings {
+		if f.Action == action && f.HeldBy == "" && finding.Disruptive(f.Reason, f.Action) {
+			v.hold(i, v1alpha1.HeldByBrake, held)
+		}
+	}
+	return v.due(action)
+}
+
+// drop gives up on an action for the rest of the pass.
+func (p *pass) drop(v *view, action v1alpha1.Action, why ...finding.Finding) {
+	p.dropped[action] = why
+	v.add(why...)
+}
+
+// plan fails only for want of the manifest.
+func (p *pass) plan(ctx context.Context, v *view, findings []finding.Finding) (Step, error) {
+	step := Step{Action: findings[0].Action, Findings: findings}
+	var manifest *rancher.Manifest
+	if agent.NeedsManifest(v.agent, findings) {
+		token, err := p.tokens.ForRepair(ctx, v.link.Cluster.Name)
+		if err != nil {
+			return step, err
+		}
+		v.agent.RepairToken = token
+		if manifest, err = p.Web.Manifest(ctx, v.server, v.link.Cluster.Name, token); err != nil {
+			return step, err
+		}
+	}
+	step.Changes = agent.Plan(v.agent, findings, manifest, v.now)
+	return step, nil
+}
+
+// apply stores the repair before its first write, so that neither a crash nor a new leader can
+// lose it, repeat it or get it past the brake.
+func (p *pass) apply(ctx context.Context, v *view, step Step) error {
+	p.status.Repairs = repair.History(p.status.Repairs).Start(step.Findings, p.Limits, time.Now())
+	p.status.RedeployPending = p.status.RedeployPending || agent.OwesRedeploy(v.agent, step.Action)
+	if err := p.save(ctx, v); err != nil {
+		return err
+	}
+
+	writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	made, err := change.ApplyAll(writeCtx, step.Changes, v.child, p.Live)
+	// If a rival created the last object first, the next look says whether more is needed.
+	done := err == nil && (len(step.Changes) == 0 || slices.Contains(made, step.Changes[len(step.Changes)-1]))
+	p.status.Repairs = repair.History(p.status.Repairs).Wrote(step.Findings, change.Summary(made), done)
+	if len(made) > 0 || done {
+		p.steps = append(p.steps, Step{Action: step.Action, Findings: step.Findings, Changes: made})
+	}
+
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil && !change.Raced(err):
+		p.drop(v, step.Action, finding.RepairFailed.On("", "%s was refused: %v.", step.Action, err))
+	case done && step.Action == v1alpha1.AdoptRebuiltCluster:
+		p.status.ChildUID = v.agent.ChildUID()
+	case done && step.Action == v1alpha1.RequestRancherRedeploy:
+		p.status.RedeployPending = false
+	}
+	return p.save(ctx, v)
+}
+
+func (p *pass) save(ctx context.Context, v *view) error {
+	p.report(v)
+	if p.Save == nil {
+		return nil
+	}
+	return p.Save(ctx, p.status)
+}

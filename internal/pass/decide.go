@@ -1,0 +1,103 @@
+package pass
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/agent"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/repair"
+	"github.com/remora/remora/internal/text"
+)
+
+// decide runs the checks, judges earlier repairs by them, and marks the actions that may not run.
+func (p *pass) decide(ctx context.Context, v *view) {
+	p.check(v)
+	finding.Sort(v.findings)
+
+	history := repair.History(p.status.Repairs)
+	evidence := repair.Evidence{Findings: v.findings, Checked: v.checked}
+	if v.agent != nil {
+		evidence.RolledOut, evidence.Connected, evidence.RancherBusy = v.agent.RolledOut(), v.agent.Rancher.Connected(), v.agent.RancherBusy()
+	}
+	evidence.Outage = slices.ContainsFunc(history, v1alpha1.Repair.Open) && p.Web.Ping(ctx, v.server) != nil
+	history = history.Settle(evidence, p.Limits, v.now)
+	p.status.Repairs = history
+
+	for i, f := range v.findings {
+		if f.Action != "" {
+			p.permit(ctx, v, i, history)
+		}
+	}
+}
+
+func (p *pass) check(v *view) {
+	if v.agent == nil {
+		// What protects the child's own Rancher must outlast a time when the child cannot be read.
+		for _, f := range p.status.Findings {
+			if f.Reason == finding.HostsRancher.Reason && !finding.Has(v.findings, finding.HostsRancher) {
+				v.findings = append(v.findings, finding.Finding{Finding: f})
+			}
+		}
+		return
+	}
+	v.checked[v1alpha1.AgentHealthyCondition] = true
+	for _, f := range agent.Check(v.agent, v.now) {
+		switch {
+		case f.Action != "" && v.link.Managed:
+			f = f.ReportOnly("Rancher provisioned this cluster, so Remora leaves its agent alone. " + f.Remedy)
+		case f.Action != "" && !v.selected:
+			f = f.ReportOnly("The Cluster is not selected for auto-import, so Remora leaves its agent alone. " + f.Remedy)
+		}
+		v.findings = append(v.findings, f)
+	}
+
+	p.status.AgentVersion = v.agent.Version().String()
+	if !finding.Has(v.findings, finding.ChildIdentityChanged) {
+		p.status.ChildUID = text.Short(v.agent.ChildUID())
+	}
+	if v.agent.Redeployed() {
+		p.status.RedeployPending = false
+	}
+}
+
+// permit marks the finding at i as held, unless all but the brake let its action run.
+func (p *pass) permit(ctx context.Context, v *view, i int, history repair.History) {
+	f := v.findings[i]
+	if refusal := v.policy.Refusal(f.Action); refusal != "" {
+		v.findings[i].Remedy += " " + refusal
+		v.hold(i, v1alpha1.HeldByPolicy)
+	} else if why, held := v.cluster.Annotations[v1alpha1.HoldAnnotation]; held {
+		v.hold(i, v1alpha1.HeldByAnnotation, finding.RepairHeld.On(v.cluster.Ref(), "The hold annotation stops repairs: %s", cmp.Or(text.Short(why), "no reason given")).
+			WithRemedy("To resume, remove the annotation "+v1alpha1.HoldAnnotation+" from the Cluster."))
+	} else if barred, why := history.Bar(f, p.Limits, v.now); barred {
+		v.hold(i, v1alpha1.HeldByHistory, why...)
+	} else if finding.Disruptive(f.Reason, f.Action) {
+		// Even a connected agent would not come back from a restart while Rancher does not answer.
+		if err := p.Web.Ping(ctx, v.server); err != nil {
+			v.hold(i, v1alpha1.HeldByOutage, finding.RepairHeld.On("", "Disruptive repairs wait until Rancher answers: %v.", err).
+				WithRemedy(finding.RancherUnavailable.Remedy))
+		}
+	}
+}
+
+// hold marks the finding at i, and adds the findings that say why, each once.
+func (v *view) hold(i int, by v1alpha1.Hold, why ...finding.Finding) {
+	v.findings[i].HeldBy = by
+	v.add(why...)
+}
+
+func (v *view) add(findings ...finding.Finding) {
+	for _, f := range findings {
+		if !slices.ContainsFunc(v.findings, func(old finding.Finding) bool { return old.Reason == f.Reason && old.Message == f.Message }) {
+			v.findings = append(v.findings, f)
+		}
+	}
+}
+
+// due lists the findings for which the action may run.
+func (v *view) due(action v1alpha1.Action) []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(v.findings), func(f finding.Finding) bool { return f.Action != action || f.HeldBy != "" })
+}

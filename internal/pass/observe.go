@@ -1,0 +1,151 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/agent"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/repair"
+	"github.com/remora/remora/remote"
+)
+
+const (
+	// childTimeout bounds all reads of one look at a child, retries after a 429 included.
+	childTimeout = 25 * time.Second
+	// tokenSearchAge is how old a search for a token's owner may be, short of a write.
+	tokenSearchAge = time.Minute
+)
+
+// view is one look at a cluster, and what is made of it.
+type view struct {
+	now     time.Time
+	covered bool
+	standing
+
+	server rancher.Server
+	policy repair.Policy
+	// child and agent are nil unless the child was read.
+	child *remote.Child
+	agent *agent.Snapshot
+
+	findings []finding.Finding
+	// checked and inapplicable are as in report.Verdict.
+	checked      map[string]bool
+	inapplicable map[string]string
+}
+
+func (p *pass) observe(ctx context.Context) (*view, error) {
+	v := &view{now: time.Now(), checked: map[string]bool{}, inapplicable: map[string]string{}}
+	if err := p.observeManagement(ctx, v); err != nil || !v.covered {
+		return v, err
+	}
+	// What was known of another Rancher cluster's child does not carry over.
+	if linked := v.link.Cluster; linked != nil && linked.Name != p.status.RancherCluster {
+		p.status.RancherCluster, p.status.ChildUID, p.status.RedeployPending = linked.Name, "", false
+	}
+	v.findings = gates(v.standing, p.status, p.ImportGrace, v.now)
+	if stopped(v.findings) {
+		p.Children.Drop(p.Cluster.Key())
+		return v, nil
+	}
+
+	err := p.observeChild(ctx, v)
+	if apierrors.IsUnauthorized(err) {
+		err = p.observeChild(ctx, v) // This reads the Secret again, which may have rotated just now.
+	}
+	var unread *childError
+	if errors.As(err, &unread) {
+		v.findings = append(v.findings, unread.finding)
+		return v, nil
+	}
+	return v, err
+}
+
+func (p *pass) observeManagement(ctx context.Context, v *view) (err error) {
+	var namespaceLabels map[string]string
+	v.cluster = p.Cluster
+	if p.Unowned != nil {
+		result := read.Get[rancherv3.Cluster](ctx, p.Cache, "", p.Unowned.RancherCluster)
+		cluster, ok := result.Found()
+		if !ok {
+			return errors.Join(fmt.Errorf("there is no Rancher cluster %s", p.Unowned.RancherCluster), result.Err())
+		}
+		v.link = rancher.Link{Claimed: true, Cluster: cluster, Managed: rancher.Administrated(cluster)}
+		v.selected, v.cluster.ControlPlaneReady = true, true
+	} else {
+		// Without its labels, neither the selection nor the policy is known.
+		var namespace corev1.Namespace
+		if err := p.Cache.Get(ctx, client.ObjectKey{Name: p.Cluster.Namespace}, &namespace); err != nil {
+			return fmt.Errorf("reading Namespace %s: %w", p.Cluster.Namespace, err)
+		}
+		namespaceLabels = namespace.Labels
+		if v.link, err = rancher.FindLink(ctx, p.Cache, p.Cluster); err != nil {
+			return err
+		}
+		v.selected = p.Cluster.Selected(namespaceLabels)
+	}
+	if v.covered = v.selected || v.link.Claimed; !v.covered {
+		return nil
+	}
+
+	var policies v1alpha1.RancherImportPolicyList
+	if err := p.Cache.List(ctx, &policies); err != nil && !meta.IsNoMatchError(err) {
+		return fmt.Errorf("listing RancherImportPolicies: %w", err)
+	}
+	v.policy = repair.Choose(p.Flags, policies.Items, namespaceLabels, p.Cluster.Labels)
+	v.server, err = rancher.ReadServer(ctx, p.Cache)
+	return err
+}
+
+func (p *pass) observeChild(ctx context.Context, v *view) error {
+	child, err := p.connect(ctx)
+	if err != nil {
+		return p.accessError(err, nil)
+	}
+	readCtx, cancel := context.WithTimeout(ctx, childTimeout)
+	defer cancel()
+	id := v.link.Cluster.Name
+	s := &agent.Snapshot{Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter}
+	agent.Observe(readCtx, s, agent.Sources{
+		Child: child,
+		TokenOwner: func(ctx context.Context, token string) (string, error) {
+			return p.tokens.Owner(ctx, id, token, v.now.Add(-tokenSearchAge))
+		},
+		RepairToken: func(ctx context.Context) (string, error) { return p.tokens.ForRepair(ctx, id) },
+		Ping:        func(ctx context.Context) error { return p.Web.Ping(ctx, v.server) },
+	}, v.now)
+	if ctx.Err() != nil {
+		return context.Cause(ctx) // We are stopping; the child is not at fault.
+	}
+	if err := s.Err(); err != nil {
+		return p.accessError(child.Failed(err), child)
+	}
+
+	v.checked[v1alpha1.ChildReachableCondition] = true
+	if s.ChildUID() == p.managementUID {
+		v.findings = append(v.findings, finding.LocalCluster.On(p.Cluster.Ref(), "The kubeconfig leads to the management cluster itself."))
+		v.findings = append(v.findings, agent.HostsRancher(s)...)
+		return child.Watch()
+	}
+	v.child, v.agent = child, s
+	return child.Watch(s.Watched()...)
+}
+
+func (p *pass) connect(ctx context.Context) (*remote.Child, error) {
+	if p.Unowned != nil {
+		return p.Unowned.Child, nil
+	}
+	return p.Children.Connect(ctx, p.Cluster.Key())
+}

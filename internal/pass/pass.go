@@ -1,0 +1,92 @@
+// Package pass runs one pass over one cluster: observe, decide, act. The controller and the
+// command line both use it.
+package pass
+
+import (
+	"context"
+	"time"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/remote"
+)
+
+// Request is one cluster to pass over.
+type Request struct {
+	Cluster capi.Cluster
+	// Unowned, if set, stands in for the link and the kubeconfig Secret. Cluster then needs only a name.
+	Unowned *Unowned
+	// Previous is the status that the last pass left.
+	Previous v1alpha1.RancherImportStatus
+	// Approve is asked before each step's writes. If it is nil, no step is even planned.
+	Approve func(Step) bool
+	// Save, if set, stores the status before each step's writes and after them.
+	Save func(context.Context, v1alpha1.RancherImportStatus) error
+}
+
+// Unowned is an imported cluster that Cluster API does not own.
+type Unowned struct {
+	RancherCluster string
+	Child          *remote.Child
+}
+
+// Step is one action, for the findings that it repairs.
+type Step struct {
+	Action   v1alpha1.Action
+	Findings []finding.Finding
+	Changes  []change.Change
+}
+
+// Result is the end of a pass. The caller stores the status, and records it with the brake.
+type Result struct {
+	// Covered is false for a Cluster that is neither selected nor linked. It has no status.
+	Covered bool
+	Status  v1alpha1.RancherImportStatus
+	// Steps is what was done, each with the changes that were made.
+	Steps []Step
+	// RecheckAt is when to look again even if no watch rings, or zero if there is no hurry.
+	RecheckAt time.Time
+}
+
+// maxRounds bounds the steps of one pass. Unblocking, restoring and losing a race take three.
+const maxRounds = 6
+
+// pass is the state of one run.
+type pass struct {
+	*Runner
+	Request
+
+	status v1alpha1.RancherImportStatus
+	steps  []Step
+	// dropped holds the actions that are not to be tried again, with the findings that say why.
+	dropped map[v1alpha1.Action][]finding.Finding
+}
+
+// Run looks at a cluster, repairs what may be repaired, and looks again after each step.
+// A broken child is a finding; an error means that the management cluster could not be read or
+// written, or is remote.ErrConnecting.
+func (r *Runner) Run(ctx context.Context, request Request) (Result, error) {
+	p := &pass{
+		Runner: r, Request: request, status: *request.Previous.DeepCopy(),
+		dropped: map[v1alpha1.Action][]finding.Finding{},
+	}
+	for round := 0; ; round++ {
+		v, err := p.observe(ctx)
+		if err != nil || !v.covered {
+			return Result{Steps: p.steps}, err
+		}
+		p.decide(ctx, v)
+		acted := false
+		if p.Approve != nil && round < maxRounds {
+			if acted, err = p.act(ctx, v); err != nil {
+				return Result{Steps: p.steps}, err
+			}
+		}
+		if !acted {
+			p.report(v)
+			return Result{Covered: true, Status: p.status, Steps: p.steps, RecheckAt: p.recheckAt(v)}, nil
+		}
+	}
+}

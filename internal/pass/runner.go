@@ -1,0 +1,75 @@
+package pass
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/repair"
+	"github.com/remora/remora/remote"
+)
+
+// Setup is the settings that all passes share.
+type Setup struct {
+	repair.Flags
+	repair.Limits
+
+	Web          *rancher.Web
+	RepairWindow int
+	ImportGrace  time.Duration
+	StuckAfter   time.Duration
+}
+
+// Runner runs passes. Those for different clusters may run at once.
+type Runner struct {
+	Setup
+
+	// Cache has the kinds of Kinds. Live is the same cluster, uncached.
+	Cache    client.Reader
+	Live     client.Client
+	Children *remote.Pool
+	Brake    *repair.Brake
+
+	tokens *rancher.Tokens
+	// managementUID tells a kubeconfig that leads back to the management cluster.
+	managementUID string
+}
+
+// NewRunner takes a cache that is to be loaded with Kinds before the first pass. ring is as for remote.NewPool.
+func NewRunner(ctx context.Context, setup Setup, cache *management.Cache, ring func(client.ObjectKey)) (*Runner, error) {
+	var kubeSystem corev1.Namespace
+	if err := cache.Live.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem); err != nil {
+		return nil, fmt.Errorf("identifying the management cluster: %w", err)
+	}
+	return &Runner{
+		Setup:         setup,
+		Cache:         cache,
+		Live:          cache.Live,
+		Children:      remote.NewPool(cache.Live, ring),
+		Brake:         repair.NewBrake(setup.RepairWindow),
+		tokens:        &rancher.Tokens{Cache: cache, Live: cache.Live},
+		managementUID: string(kubeSystem.UID),
+	}, nil
+}
+
+// LoadBrake tells the brake of the repairs that are stored. It must come before the first repair.
+func (r *Runner) LoadBrake(ctx context.Context, opts ...client.ListOption) error {
+	for next, more := "", true; more; more = next != "" {
+		var page v1alpha1.RancherImportList
+		if err := r.Live.List(ctx, &page, append([]client.ListOption{client.Limit(500), client.Continue(next)}, opts...)...); err != nil {
+			return fmt.Errorf("reading the history of repairs: %w", err)
+		}
+		for i := range page.Items {
+			r.Brake.Record(client.ObjectKeyFromObject(&page.Items[i]), page.Items[i].Status, time.Now())
+		}
+		next = page.Continue
+	}
+	return nil
+}

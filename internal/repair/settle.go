@@ -1,0 +1,104 @@
+package repair
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+)
+
+// Evidence is what a pass saw of the effect of earlier repairs.
+type Evidence struct {
+	Findings []finding.Finding
+	// Checked holds the conditions whose checks ran. In the others, no finding proves nothing.
+	Checked map[string]bool
+	// RolledOut is true if the agent has a ready pod, and none of an earlier spec.
+	RolledOut bool
+	Connected bool
+	// RancherBusy is true while Rancher has yet to finish deploying the agent.
+	RancherBusy bool
+	// Outage is true while Rancher does not answer.
+	Outage bool
+}
+
+// Settle gives open repairs their outcome, and forgets failures whose input has changed.
+func (h History) Settle(e Evidence, limits Limits, now time.Time) History {
+	h = slices.Clone(h)
+	for i := range h {
+		if outcome := e.judge(&h[i], limits, now); outcome != h[i].Outcome {
+			h[i].Outcome = outcome
+			if !h[i].Open() {
+				h[i].EndTime, h[i].Deadline = stamp(now), metav1.Time{}
+			}
+		}
+	}
+	return h
+}
+
+// judge returns the repair's outcome, and keeps its clocks.
+func (e Evidence) judge(r *v1alpha1.Repair, limits Limits, now time.Time) v1alpha1.Outcome {
+	has := func(match func(finding.Finding) bool) bool { return slices.ContainsFunc(e.Findings, match) }
+	stands := has(func(f finding.Finding) bool { return repairs(*r, f) || continues(*r, f) })
+	action := finding.ActionOf(r.Action)
+	switch {
+	case !r.Open() && !countsAsFailure(*r, now):
+		return r.Outcome
+	case !stands && has(func(f finding.Finding) bool { return f.Reason == r.Reason && f.Action != "" }):
+		return v1alpha1.OutcomeSuperseded
+	case !r.Open():
+		return r.Outcome
+	case stands && action.Instant && r.Outcome == v1alpha1.OutcomeApplied:
+		return v1alpha1.OutcomeReverted
+	}
+
+	gone := !stands && e.Checked[finding.Of(r.Reason).Condition]
+	switch {
+	case gone && !action.NeedsAgent:
+		return v1alpha1.OutcomeConfirmed
+	case !gone || !e.RolledOut || e.RancherBusy && r.Action == v1alpha1.RequestRancherRedeploy:
+		r.SettledTime = metav1.Time{}
+	case r.SettledTime.IsZero():
+		r.SettledTime = stamp(now.Add(time.Second))
+	case e.Connected && !now.Before(r.SettledTime.Add(limits.ConfirmAfter)):
+		return v1alpha1.OutcomeConfirmed
+	}
+
+	switch {
+	case e.Outage:
+		r.Deadline = metav1.Time{}
+	case r.Deadline.IsZero():
+		r.Deadline = stamp(now.Add(limits.ConfirmTimeout))
+	case !now.Before(r.Deadline.Time) && (r.SettledTime.IsZero() || !e.Connected):
+		// One that has settled and is connected has only the wait for ConfirmAfter left.
+		return v1alpha1.OutcomeFailed
+	}
+	if gone {
+		return v1alpha1.OutcomeApplied // A crash may have come between the last write and its record.
+	}
+	return r.Outcome
+}
+
+// NextChange is when time alone next changes an outcome, or zero.
+func (h History) NextChange(limits Limits, now time.Time) time.Time {
+	var times []time.Time
+	for _, r := range h {
+		if r.Open() {
+			times = append(times, r.Deadline.Time, r.SettledTime.Add(limits.ConfirmAfter))
+		}
+	}
+	return Earliest(now, times...)
+}
+
+// Earliest returns the first of the times that is still to come, or zero.
+func Earliest(now time.Time, times ...time.Time) time.Time {
+	var first time.Time
+	for _, t := range times {
+		if t.After(now) && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
+}

@@ -1,0 +1,66 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/text"
+)
+
+// maxNote is the API server's limit on an Event's text.
+const maxNote = 1024
+
+// Announce logs, and records as Events, what is new in a RancherImport since its status was before.
+func Announce(ctx context.Context, recorder events.EventRecorder, before v1alpha1.RancherImportStatus, obj *v1alpha1.RancherImport) {
+	say := func(warning bool, reason, action, note string) {
+		eventType := corev1.EventTypeNormal
+		if warning {
+			eventType = corev1.EventTypeWarning
+		}
+		recorder.Eventf(obj, nil, eventType, reason, action, "%s", text.Clean(note, maxNote))
+		log.FromContext(ctx).Info(note, "reason", reason, "action", action)
+	}
+	for _, f := range obj.Status.Findings {
+		known := func(old v1alpha1.Finding) bool { return finding.Same(old, f) && old.Severity == f.Severity }
+		if !slices.ContainsFunc(before.Findings, known) {
+			say(f.Severity != v1alpha1.SeverityInfo, string(f.Reason), "Check", f.Message)
+		}
+	}
+	for _, r := range Progress(before, obj.Status) {
+		switch reason := string(r.Reason); r.Outcome {
+		case v1alpha1.OutcomeStarted:
+		case v1alpha1.OutcomeApplied:
+			say(false, string(r.Action), string(r.Action), "For "+reason+": "+cmp.Or(r.Message, "done")+".")
+		default:
+			good := r.Outcome == v1alpha1.OutcomeConfirmed || r.Outcome == v1alpha1.OutcomeSuperseded
+			say(!good, "Repair"+string(r.Outcome), string(r.Action), string(r.Action)+" for "+reason+": "+string(r.Outcome)+".")
+		}
+	}
+	was := meta.FindStatusCondition(before.Conditions, v1alpha1.ReadyCondition)
+	if was != nil && was.Status != metav1.ConditionTrue && meta.IsStatusConditionTrue(obj.Status.Conditions, v1alpha1.ReadyCondition) {
+		say(false, reasonHealthy, "Check", "The import is healthy.")
+	}
+}
+
+// Progress lists the repairs that are new or have a new outcome.
+func Progress(before, after v1alpha1.RancherImportStatus) []v1alpha1.Repair {
+	known := slices.Clone(before.Repairs)
+	return slices.DeleteFunc(slices.Clone(after.Repairs), func(r v1alpha1.Repair) bool {
+		i := slices.IndexFunc(known, func(old v1alpha1.Repair) bool {
+			return old.Reason == r.Reason && old.Input == r.Input && old.Time.Equal(&r.Time) && old.Outcome == r.Outcome
+		})
+		if i >= 0 {
+			known = slices.Delete(known, i, i+1)
+		}
+		return i >= 0
+	})
+}
