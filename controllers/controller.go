@@ -17,11 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/report"
 )
 
 // Options are the controller's settings.
@@ -37,20 +39,24 @@ type Options struct {
 
 // Add makes the manager run the controller while it leads.
 func Add(mgr manager.Manager, options Options) error {
+	metrics := report.NewMetrics(options.VerifyInterval)
+	if err := ctrlmetrics.Registry.Register(metrics); err != nil {
+		return fmt.Errorf("registering the metrics: %w", err)
+	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if err := run(log.IntoContext(ctx, mgr.GetLogger()), mgr, options); ctx.Err() == nil {
+		if err := run(log.IntoContext(ctx, mgr.GetLogger()), mgr, options, metrics); ctx.Err() == nil {
 			return err
 		}
 		return nil
 	}))
 }
 
-func run(ctx context.Context, mgr manager.Manager, options Options) error {
+func run(ctx context.Context, mgr manager.Manager, options Options, metrics *report.Metrics) error {
 	live, err := management.NewClient(mgr.GetConfig())
 	if err != nil {
 		return err
 	}
-	r := &reconciler{Options: options, queue: newQueue(options.Namespace), recorder: mgr.GetEventRecorder("remora")}
+	r := &reconciler{Options: options, queue: newQueue(options.Namespace), recorder: mgr.GetEventRecorder("remora"), metrics: metrics}
 	if err := await(ctx, capi.ClusterKind.String(), func() (err error) {
 		r.version, err = capi.Discover(live.RESTMapper())
 		return err
@@ -90,5 +96,6 @@ func run(ctx context.Context, mgr manager.Manager, options Options) error {
 		return fmt.Errorf("creating the controller: %w", err)
 	}
 	log.FromContext(ctx).Info("Verifying imports", "clusterAPI", r.version, "mode", options.Mode, "readOnly", options.ReadOnly)
+	metrics.Start(report.Sources{Lanes: r.runner.Brake.Lanes, Connections: r.runner.Children.Count})
 	return workers.Start(ctx)
 }

@@ -33,6 +33,7 @@ type reconciler struct {
 	version  capi.Version
 	queue    queue
 	recorder events.EventRecorder
+	metrics  *report.Metrics
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -50,6 +51,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	recheckAt, err := r.verify(ctx, capi.View(obj))
+	if err != nil {
+		r.metrics.Failed(key, time.Now())
+	}
 	switch {
 	case errors.Is(err, remote.ErrConnecting) || ctx.Err() != nil:
 		return reconcile.Result{}, nil // The pool rings when it knows more.
@@ -78,6 +82,7 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 			return err
 		}
 		report.Announce(ctx, r.recorder, before, record.Object)
+		r.metrics.Stored(cluster.Key(), before, record.Object.Status, time.Now())
 		return nil
 	}
 
@@ -94,6 +99,9 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 	if err == nil {
 		err = save(ctx, result.Status)
 	}
+	if err == nil {
+		r.metrics.Verified(cluster.Key(), time.Now())
+	}
 	// Whatever the brake admitted and the stored status does not show was never started.
 	r.queue.ring(priorityChange, r.runner.Brake.Record(cluster.Key(), record.Object.Status, time.Now())...)
 	return result.RecheckAt, err
@@ -101,5 +109,6 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 
 func (r *reconciler) forget(cluster client.ObjectKey) {
 	r.runner.Children.Drop(cluster)
+	r.metrics.Forget(cluster)
 	r.queue.ring(priorityChange, r.runner.Brake.Forget(cluster, time.Now())...)
 }
