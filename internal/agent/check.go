@@ -58,18 +58,22 @@ func Check(s *Snapshot, now time.Time) []finding.Finding {
 		}
 	}
 	finding.Sort(findings)
-	return restrain(findings)
+	return s.restrain(findings)
 }
 
 func isError(f finding.Finding) bool { return f.Severity == v1alpha1.SeverityError }
 
 // restrain takes away the actions that another finding makes unsafe.
-func restrain(findings []finding.Finding) []finding.Finding {
+func (s *Snapshot) restrain(findings []finding.Finding) []finding.Finding {
 	var blocker *finding.Entry
 	for _, candidate := range blockers {
 		if blocker == nil && finding.Has(findings, candidate) {
 			blocker = candidate
 		}
+	}
+	// The agent could be another cluster's, and a repair would then connect it as that one.
+	if err := s.TokenOwner.Err(); blocker == nil && err != nil && !errors.Is(err, rancher.ErrNoTokens) {
+		blocker = finding.CheckIncomplete
 	}
 	for i, f := range findings {
 		deletes := slices.Contains([]v1alpha1.Action{v1alpha1.UnblockNamespace, v1alpha1.DeleteStuckCleanupJob, v1alpha1.RecreateImmutable}, f.Action)

@@ -66,7 +66,7 @@ func (s *Snapshot) RancherBusy() bool {
 }
 
 func redeployPending(s *Snapshot, _ time.Time) []finding.Finding {
-	if !s.Previous.RedeployPending || !s.Deployment.Exists() || s.Redeployed() || s.RancherBusy() {
+	if !s.Previous.RedeployPending || !s.Rancher.Connected() || !s.Deployment.Exists() || s.Redeployed() || s.RancherBusy() {
 		return nil
 	}
 	f := finding.RedeployPending.On(agentRef, "The agent was restored from the import manifest, and Rancher has yet to deploy its own.").From(s.deploymentUID())

@@ -58,8 +58,6 @@ func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Tim
 		return id, nil
 	case err != nil:
 		return "", err
-	case !anyValue:
-		return "", ErrNoTokens
 	}
 
 	t.mu.Lock()
@@ -71,6 +69,9 @@ func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Tim
 			return "", err
 		}
 		t.scanned = started
+	}
+	if t.owners[token] == "" && !anyValue {
+		return "", ErrNoTokens
 	}
 	return t.owners[token], nil
 }

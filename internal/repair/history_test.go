@@ -1,0 +1,102 @@
+package repair
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+)
+
+var (
+	noon    = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	limits  = Limits{ConfirmTimeout: 5 * time.Minute, ConfirmAfter: 30 * time.Second, MaxRepairs: 3}
+	wrongCA = finding.CAChecksumMismatch.On("agent", "wrong").From("a")
+	checked = map[string]bool{v1alpha1.AgentHealthyCondition: true}
+	working = Evidence{Checked: checked, RolledOut: true, Connected: true}
+)
+
+func only(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
+
+func (h History) applied(f finding.Finding, at time.Time) History {
+	return h.Start(only(f), limits, at).Wrote(only(f), "patch", true)
+}
+
+func TestSettle(t *testing.T) {
+	type look struct {
+		after time.Duration
+		Evidence
+	}
+	var (
+		oldPod       = Evidence{Checked: checked, Connected: true}
+		disconnected = Evidence{Checked: checked, RolledOut: true}
+		outage       = Evidence{Checked: checked, Outage: true}
+		standing     = func(f finding.Finding) Evidence { return Evidence{Checked: checked, Findings: only(f)} }
+	)
+	for name, tc := range map[string]struct {
+		looks []look
+		want  v1alpha1.Outcome
+	}{
+		"connected right after the rollout is too soon": {[]look{{0, working}, {29 * time.Second, working}}, v1alpha1.OutcomeApplied},
+		"still connected later confirms":                {[]look{{0, working}, {31 * time.Second, working}}, v1alpha1.OutcomeConfirmed},
+		"an old pod's connection never does":            {[]look{{0, oldPod}, {time.Minute, oldPod}, {5 * time.Minute, oldPod}}, v1alpha1.OutcomeFailed},
+		"a new rollout starts the wait again":           {[]look{{0, working}, {20 * time.Second, oldPod}, {40 * time.Second, working}}, v1alpha1.OutcomeApplied},
+		"no connection in time is a failure":            {[]look{{0, disconnected}, {5 * time.Minute, disconnected}}, v1alpha1.OutcomeFailed},
+		"an unread child confirms nothing":              {[]look{{0, Evidence{}}, {5 * time.Minute, Evidence{}}}, v1alpha1.OutcomeFailed},
+		"a manager that was away judges what it finds":  {[]look{{time.Hour, working}, {61 * time.Minute, working}}, v1alpha1.OutcomeConfirmed},
+		"an outage counts no failure":                   {[]look{{time.Minute, outage}, {time.Hour, outage}, {61 * time.Minute, disconnected}}, v1alpha1.OutcomeApplied},
+		"the timeout starts again after it":             {[]look{{0, outage}, {time.Hour, disconnected}, {65 * time.Minute, disconnected}}, v1alpha1.OutcomeFailed},
+		"the finding's return is a revert":              {[]look{{time.Second, standing(wrongCA)}}, v1alpha1.OutcomeReverted},
+		"a new input forgets a failure":                 {[]look{{5 * time.Minute, disconnected}, {6 * time.Minute, standing(wrongCA.From("b"))}}, v1alpha1.OutcomeSuperseded},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := History{}.applied(wrongCA, noon)
+			for _, l := range tc.looks {
+				h = h.Settle(l.Evidence, limits, noon.Add(l.after))
+			}
+			NewWithT(t).Expect(h).To(HaveExactElements(HaveField("Outcome", tc.want)))
+		})
+	}
+}
+
+func undone(f finding.Finding, times int) History {
+	var h History
+	for i := range times {
+		at := noon.Add(time.Duration(i) * time.Minute)
+		h = h.applied(f, at).Settle(Evidence{Checked: checked, Findings: only(f)}, limits, at)
+	}
+	return h
+}
+
+func TestARepairThatKeepsBeingUndoneStopsForAnHour(t *testing.T) {
+	g, f := NewWithT(t), wrongCA
+	f.Rival = "argocd"
+	barred := func(h History, f finding.Finding, after time.Duration) bool {
+		barred, _ := h.Bar(f, limits, noon.Add(after))
+		return barred
+	}
+	g.Expect(barred(undone(f, 2), f, 5*time.Minute)).To(BeFalse())
+	_, why := undone(f, 3).Bar(f, limits, noon.Add(5*time.Minute))
+	g.Expect(why).To(HaveExactElements(And(HaveField("Reason", finding.RepairLoop.Reason), HaveField("Message", ContainSubstring(`"argocd"`)))))
+	g.Expect(barred(undone(f, 3), f, 59*time.Minute)).To(BeTrue())
+	g.Expect(barred(undone(f, 3), f, time.Hour)).To(BeFalse())
+	g.Expect(barred(undone(f, 3), f.From("another object"), 5*time.Minute)).To(BeFalse())
+
+	gone := finding.AgentMissing.On("agent", "gone")
+	g.Expect(barred(undone(gone, 30), gone, 31*time.Minute)).To(BeFalse())
+}
+
+func TestRestoresDoNotPushAFailureOutOfTheHistory(t *testing.T) {
+	h := undone(wrongCA, 1)
+	for range 3 * maxHistory {
+		h = h.applied(finding.AgentMissing.On("agent", "gone"), noon)
+	}
+	NewWithT(t).Expect(h).To(And(HaveLen(maxHistory), ContainElement(HaveField("Reason", wrongCA.Reason))))
+}
+
+func TestRetriesOfAnUnfinishedRepairShareOneRecord(t *testing.T) {
+	h := History{}.Start(only(wrongCA), limits, noon).applied(wrongCA, noon.Add(time.Minute))
+	NewWithT(t).Expect(h).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeApplied)))
+}
