@@ -1,6 +1,7 @@
 # Tools are built or installed into .tools on first use.
 TOOLS := $(CURDIR)/.tools/bin
 CONTROLLER_GEN := $(TOOLS)/controller-gen
+GOLANGCI_LINT := $(CURDIR)/.tools/lint/bin/golangci-lint
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 .DEFAULT_GOAL := build
@@ -18,9 +19,12 @@ generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) rbac:roleName=remora-manager paths=./cmd/... paths=./controllers/... paths=./internal/... output:rbac:dir=config/rbac
 	go generate ./...
 
-lint:
+lint: $(GOLANGCI_LINT)
 	go vet ./...
-	golangci-lint run ./...
+	$(GOLANGCI_LINT) run --allow-serial-runners ./...
+
+$(GOLANGCI_LINT):
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/lint --channel conda-forge golangci-lint=2.12.2
 
 $(CONTROLLER_GEN):
 	GOBIN=$(TOOLS) go install sigs.k8s.io/controller-tools/cmd/controller-gen@v0.21.0
