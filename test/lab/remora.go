@@ -29,7 +29,7 @@ func (p *Pool) Binary(ctx context.Context) (string, error) {
 		// Later callers share the result, so the first one's end must not spoil it.
 		ctx := context.WithoutCancel(ctx)
 		p.binary = filepath.Join(p.Dir, "remora")
-		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", p.binary, "./cmd/remora")
+		build := exec.CommandContext(ctx, "go", "build", raceFlag, "-buildvcs=false", "-ldflags=-s -w", "-o", p.binary, "./cmd/remora")
 		if build.Dir, p.buildErr = tools.ModuleDir(ctx, ""); p.buildErr == nil {
 			_, p.buildErr = tools.Output(build)
 		}

@@ -189,6 +189,9 @@ func (s *Scenario) StartManagerWith(options lab.ManagerOptions) *lab.Manager {
 	defer s.mu.Unlock()
 	s.managers = append(s.managers, m)
 	s.cleanUp(func() {
+		if err := m.Race(); err != nil {
+			s.t.Error(err)
+		}
 		if text := m.Log(); s.t.Failed() {
 			s.t.Logf("The end of the manager's log:\n%s", text[max(0, len(text)-16<<10):])
 		}

@@ -57,7 +57,8 @@ type Cluster struct {
 type child struct {
 	api     dynamic.Interface
 	core    kubernetes.Interface
-	kubelet *kubelet.Kubelet
+	kubelet Node
+	direct  Direct // If set, api and core are not.
 }
 
 // AddCluster creates a v3 Cluster, its namespace, and the default token and that of Turtles.
@@ -114,7 +115,7 @@ func (c *Cluster) Attach(config *rest.Config, k *kubelet.Kubelet) error {
 	if err != nil {
 		return err
 	}
-	c.locked(func() { c.child = &child{api, core, k} })
+	c.locked(func() { c.child = &child{api: api, core: core, kubelet: k} })
 	return nil
 }
 

@@ -116,6 +116,9 @@ func (c *Cluster) attached() (attached *child, err error) {
 type writer func(context.Context, dynamic.ResourceInterface, *unstructured.Unstructured) error
 
 func (c *child) each(ctx context.Context, in input, write writer) error {
+	if c.direct != nil {
+		return c.putDirect(in)
+	}
 	manifest, err := in.render()
 	if err != nil {
 		return err
