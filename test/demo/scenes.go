@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/lab"
+)
+
+// scenes are played in this order, each on a cluster of its own.
+var scenes = []scene{
+	namespaceGone,
+	featurelessAgent,
+	secretGone,
+	stuckNamespace,
+	foreignAgent,
+}
+
+// A step does something to a cluster, or checks something of it.
+type step func(ctx context.Context, l *lab.Lab, c *lab.Cluster) error
+
+// A scene is one way to break an import.
+type scene struct {
+	cluster, title, story string
+
+	// allow lists the opt-in actions that the manager needs for this scene.
+	allow []v1alpha1.Action
+	// prepare, if set, runs on the healthy cluster before the manager starts.
+	prepare step
+	damage  step
+
+	// findings are what Remora must report. The first one stops the clock for detection.
+	findings []v1alpha1.Reason
+	// staysConnected means that Rancher does not notice the damage.
+	staysConnected bool
+	// leftAlone, if set, says why Remora must not write.
+	leftAlone string
+	// recovered, if set, must come to pass after the repair, beside a connected agent.
+	recovered step
+}
+
+func choose(cluster string) ([]scene, error) {
+	cluster = strings.TrimSpace(cluster)
+	if cluster == "" {
+		return scenes, nil
+	}
+	var names []string
+	for _, s := range scenes {
+		if strings.EqualFold(s.cluster, cluster) {
+			return []scene{s}, nil
+		}
+		names = append(names, s.cluster)
+	}
+	return nil, fmt.Errorf("there is no scene %q; choose from %s", cluster, strings.Join(names, ", "))
+}
