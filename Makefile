@@ -17,6 +17,7 @@ generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object paths=./api/...
 	$(CONTROLLER_GEN) crd paths=./api/v1alpha1 output:crd:dir=config/crd/bases
 	$(CONTROLLER_GEN) rbac:roleName=remora-manager paths=./cmd/... paths=./controllers/... paths=./internal/... output:rbac:dir=config/rbac
+	$(MAKE) chart
 	go generate ./...
 
 lint: $(GOLANGCI_LINT)
