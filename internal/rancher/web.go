@@ -50,7 +50,7 @@ type trust struct {
 
 // NewWeb takes an address to use in place of server-url and further CAs to trust. Both may be empty.
 func NewWeb(address string, extraCA []byte) (*Web, error) {
-	if address != "" {
+	if address = strings.TrimSpace(address); address != "" {
 		if _, err := origin(address); err != nil {
 			return nil, fmt.Errorf("--rancher-url %w", err)
 		}
