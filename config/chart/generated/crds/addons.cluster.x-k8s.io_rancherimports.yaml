@@ -1,0 +1,273 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: rancherimports.addons.cluster.x-k8s.io
+spec:
+  group: addons.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: RancherImport
+    listKind: RancherImportList
+    plural: rancherimports
+    singular: rancherimport
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.name
+      name: Cluster
+      type: string
+    - jsonPath: .status.rancherCluster
+      name: Rancher ID
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.agentVersion
+      name: Agent
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: RancherImport reports on the import of the Cluster of the same
+          name. Remora creates it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          status:
+            description: status is the verdict of the last pass.
+            properties:
+              agentVersion:
+                description: agentVersion is the version of the cluster agent in the
+                  child.
+                type: string
+              childUID:
+                description: childUID is the UID of the child's kube-system namespace.
+                  Another UID means another cluster.
+                type: string
+              conditions:
+                description: |-
+                  conditions are Ready, ChildReachable, AgentHealthy, RancherConnected, FleetAgentHealthy,
+                  MachinesJoined and Paused.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              findings:
+                description: findings is what stands now, causes before their symptoms.
+                items:
+                  description: Finding is one thing that is wrong with an import,
+                    or that stops its check.
+                  properties:
+                    action:
+                      description: action is the repair for it. Absent, the finding
+                        is only reported.
+                      enum:
+                      - RestoreObjects
+                      - UnblockNamespace
+                      - CorrectAgent
+                      - RequestRancherRedeploy
+                      - RestorePermissions
+                      - RepointAgent
+                      - AdoptRebuiltCluster
+                      - DeleteStuckCleanupJob
+                      - RecreateImmutable
+                      - ScaleUpAgent
+                      - RedeployFleetAgent
+                      - ResetFleetRelease
+                      type: string
+                    heldBy:
+                      description: 'heldBy is what keeps the action from running:
+                        Policy, Annotation, Brake, Outage or History.'
+                      type: string
+                    input:
+                      description: input is a digest of what the repair would be made
+                        from.
+                      type: string
+                    message:
+                      description: message says what was seen and why it matters.
+                      type: string
+                    object:
+                      description: object is what the finding is about, as "Kind namespace/name".
+                      type: string
+                    reason:
+                      description: reason names the finding.
+                      type: string
+                    remedy:
+                      description: remedy says what to do.
+                      type: string
+                    severity:
+                      description: severity says how much it matters.
+                      enum:
+                      - Error
+                      - Warning
+                      - Info
+                      type: string
+                    since:
+                      description: since is when the finding was first seen.
+                      format: date-time
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - severity
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              rancherCluster:
+                description: rancherCluster is the ID of the linked Rancher cluster,
+                  or of the last one if it is gone.
+                type: string
+              redeployPending:
+                description: redeployPending is true from the restoring of an agent
+                  until Rancher has been asked to redeploy it.
+                type: boolean
+              repairs:
+                description: repairs is the latest repairs, oldest first.
+                items:
+                  description: Repair records one action that was taken for one reason.
+                  properties:
+                    action:
+                      description: action is what was done.
+                      enum:
+                      - RestoreObjects
+                      - UnblockNamespace
+                      - CorrectAgent
+                      - RequestRancherRedeploy
+                      - RestorePermissions
+                      - RepointAgent
+                      - AdoptRebuiltCluster
+                      - DeleteStuckCleanupJob
+                      - RecreateImmutable
+                      - ScaleUpAgent
+                      - RedeployFleetAgent
+                      - ResetFleetRelease
+                      type: string
+                    deadline:
+                      description: deadline is when an open repair counts as failed.
+                        It is absent while Rancher is unavailable.
+                      format: date-time
+                      type: string
+                    endTime:
+                      description: endTime is when the outcome became final.
+                      format: date-time
+                      type: string
+                    input:
+                      description: input is a digest of what the repair was made from.
+                      type: string
+                    message:
+                      description: message lists the changes, or says what went wrong.
+                      type: string
+                    outcome:
+                      description: outcome is Started, Applied, Confirmed, Failed,
+                        Reverted or Superseded.
+                      type: string
+                    reason:
+                      description: reason is the finding that it was done for.
+                      type: string
+                    settledTime:
+                      description: settledTime is when the finding was gone and the
+                        last old pod had left.
+                      format: date-time
+                      type: string
+                    time:
+                      description: time is when it started.
+                      format: date-time
+                      type: string
+                  required:
+                  - action
+                  - outcome
+                  - reason
+                  - time
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,84 @@
+groups:
+  - name: remora
+    rules:
+      # Minutes are counted for the cluster, so that neither a changing reason nor a restart of the
+      # manager starts the wait again. What an outage of Rancher can cause is left to that alert.
+      - alert: RemoraImportBroken
+        expr: |
+          max by (cluster_namespace, cluster_name, rancher_cluster, reason) (remora_cluster_unhealthy{state="Broken", reason!="RancherUnavailable"})
+          and on (cluster_namespace, cluster_name) count_over_time(
+            (max by (cluster_namespace, cluster_name) (remora_cluster_unhealthy{state="Broken", reason!="RancherUnavailable"}))[20m:1m]
+          ) >= 15
+          unless on (cluster_namespace, cluster_name) (
+            remora_cluster_unhealthy{reason=~"RancherDisconnected|AgentNotRunning|Fleet.*|Machine.*"}
+            and on () remora_findings{reason="RancherUnavailable"}
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: "The Rancher import of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} is broken: {{ $labels.reason }}"
+          description: "Run `remora check {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}` for the cause and the remedy."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#{{ $labels.reason | toLower }}"
+
+      # The kubeconfig of a cluster that Rancher provisioned leads through Rancher.
+      - alert: RemoraImportUnknown
+        expr: |
+          max by (cluster_namespace, cluster_name, rancher_cluster, reason) (remora_cluster_unhealthy{state="Unknown", reason!="NotChecked"})
+          and on (cluster_namespace, cluster_name) count_over_time(
+            (max by (cluster_namespace, cluster_name) (remora_cluster_unhealthy{state="Unknown"}))[40m:1m]
+          ) >= 30
+          unless on (cluster_namespace, cluster_name) (
+            remora_cluster_unhealthy{reason="ChildUnreachable"}
+            and on () remora_findings{reason="RancherUnavailable"}
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "The Rancher import of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} cannot be checked: {{ $labels.reason }}"
+          description: "Run `remora check {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }} --from-status` for what the manager sees."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#{{ $labels.reason | toLower }}"
+
+      - alert: RemoraRancherUnavailable
+        expr: sum(remora_findings{reason="RancherUnavailable"}) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Rancher does not answer. Clusters disconnected: {{ $value }}"
+          description: "Disruptive repairs wait until it answers. Check Rancher's pods, ingress, DNS and certificate."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#rancherunavailable"
+
+      - alert: RemoraBrakeHolding
+        expr: |
+          sum by (reason) (remora_brake_clusters{state="Waiting"}) > 0
+          and sum by (reason) (remora_brake_clusters{state="Failed"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Repairs of {{ $labels.reason }} have failed, and the brake holds the rest. Clusters waiting: {{ $value }}"
+          description: "The finding RepairHeld on a waiting cluster names the clusters that failed."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#repairheld"
+
+      # Each shard is a job. One whose pods are gone is remembered for six hours.
+      - alert: RemoraNotVerifying
+        expr: |
+          (max by (job) (max_over_time(remora_verifying[6h])) unless on (job) remora_verifying == 1)
+          or absent_over_time(remora_verifying[6h])
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No Remora manager is verifying imports{{ with $labels.job }} for {{ . }}{{ end }}"
+          description: "It is down, is not scraped, has no leader, or waits for a CRD or a permission."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/metrics.md#remoranotverifying"
+
+      - alert: RemoraVerdictsStale
+        expr: max by (job) (remora_oldest_verdict_age_seconds > 2 * remora_verify_interval_seconds)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A cluster of {{ $labels.job }} has not been verified for {{ $value | humanizeDuration }}"
+          description: "The manager runs, but its passes fail or fall behind."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/metrics.md#remoraverdictsstale"

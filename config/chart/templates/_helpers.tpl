@@ -1,0 +1,47 @@
+{{/* The longest suffix is "-metrics-reader". */}}
+{{- define "remora.name" -}}
+{{- ternary .Release.Name (printf "remora-%s" .Release.Name) (contains "remora" .Release.Name) | trunc 48 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "remora.selector" -}}
+app.kubernetes.io/name: remora
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "remora.labels" -}}
+{{ include "remora.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+cluster.x-k8s.io/provider: addon-remora
+{{- end }}
+
+{{/*
+A role and its binding to one of the release's ServiceAccounts. It takes root, name, rules and
+account, and namespace unless it is cluster-wide.
+*/}}
+{{- define "remora.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- $metadata := dict "name" .name "labels" (include "remora.labels" .root | fromYaml) }}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- toYaml .rules | nindent 2 }}
+{{- if .account }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ .name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ .account }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+{{- end }}

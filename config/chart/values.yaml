@@ -1,0 +1,71 @@
+image:
+  # Where you pushed the image. `make release IMAGE=...` sets this default.
+  repository: registry.example/remora
+  # Defaults to the chart's appVersion. A digest (sha256:...) wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# Repair, or Observe to report and never write. It applies where no RancherImportPolicy matches.
+mode: Repair
+# Opt-in actions that may run where no policy matches.
+allow: []
+# Never write to a child, to Rancher or to Fleet, and hold no role that could write to the last two.
+readOnly: false
+
+# Cover only the Clusters of this namespace, with a role to match.
+watchNamespace: ""
+# With watchNamespace: the Rancher IDs (c-xxxxx) of those Clusters. Only their tokens can be read,
+# and only they can be patched.
+rancherClusters: []
+# Cover only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.
+watchFilter: ""
+
+rancher:
+  # Reach Rancher at this address in place of its server-url.
+  url: ""
+  # PEM of further CAs to trust when reaching Rancher.
+  caBundle: ""
+
+proxy:
+  # For Rancher and for children. The management cluster's API server is always reached directly.
+  url: ""
+  noProxy: []
+
+# Further flags of `remora manager`, and further variables in the form of a container's env.
+extraArgs: []
+extraEnv: []
+
+crds:
+  # Turn this off in every release but one.
+  install: true
+
+# One replica leads; the others stand by.
+replicas: 1
+# A memory limit also sets GOMEMLIMIT.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+tolerations:
+  - key: node-role.kubernetes.io/control-plane
+    effect: NoSchedule
+
+monitoring:
+  # These two need the Prometheus operator. Labels are for its selectors.
+  serviceMonitor: false
+  alerts: false
+  labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar, in dashboardNamespace or else the release's.
+  dashboard: false
+  dashboardNamespace: ""
+  # Where the alerts' links lead, if you keep a copy of docs/.
+  docsURL: ""

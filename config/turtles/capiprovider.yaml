@@ -1,0 +1,16 @@
+# Has Rancher Turtles install Remora from a ConfigMap. docs/install.md says how to make that.
+apiVersion: turtles-capi.cattle.io/v1alpha1
+kind: CAPIProvider
+metadata:
+  name: remora
+  namespace: remora-system
+spec:
+  name: remora
+  type: addon
+  version: v0.1.0-dev
+  fetchConfig:
+    selector:
+      matchLabels:
+        provider-components: remora
+  variables:
+    REMORA_MODE: Observe

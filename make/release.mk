@@ -1,0 +1,19 @@
+IMAGE ?= registry.example/remora
+PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
+HELM ?= helm
+# Without a tag VERSION is a commit, and clusterctl and Helm need a semantic version.
+RELEASE_VERSION = $(if $(findstring .,$(VERSION)),$(VERSION),v0.1.0-dev)
+
+.PHONY: release chart
+
+release: chart
+	rm -rf dist
+	go -C hack run ./release --root '$(CURDIR)' --out '$(CURDIR)/dist' --version '$(RELEASE_VERSION)' \
+		--image '$(IMAGE)' --platforms '$(PLATFORMS)' --helm '$(HELM)'
+
+# A chart cannot read files outside itself.
+chart:
+	rm -rf config/chart/generated
+	mkdir -p config/chart/generated/crds
+	cp config/crd/bases/*.yaml config/chart/generated/crds/
+	cp config/rbac/role.yaml config/chart/generated/
