@@ -82,7 +82,7 @@ func (p *pass) plan(ctx context.Context, v *view, findings []finding.Finding) (S
 			return step, err
 		}
 	}
-	step.Changes = agent.Plan(v.agent, findings, manifest, v.now)
+	step.Changes, step.OwesRedeploy = agent.Plan(v.agent, findings, manifest, v.now), agent.OwesRedeploy(v.agent, step.Action)
 	return step, nil
 }
 

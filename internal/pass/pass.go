@@ -37,6 +37,8 @@ type Step struct {
 	Action   v1alpha1.Action
 	Findings []finding.Finding
 	Changes  []change.Change
+	// OwesRedeploy is true if RequestRancherRedeploy is to follow, once the agent is connected.
+	OwesRedeploy bool
 }
 
 // Result is the end of a pass. The caller stores the status, and records it with the brake.
