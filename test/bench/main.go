@@ -1,0 +1,135 @@
+// Command bench measures the real remora binary against a real management API server, a few real
+// children and many simulated ones, which live in this process. It prints a table and writes JSON.
+// CPU and memory are those of the measured process alone. It needs Linux.
+//
+//	make bench BENCHFLAGS='--clusters=200 --scenarios=memory,agent'
+//
+// The round trip applies to the children. Rancher's stand-in and the management cluster answer at once.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// options are the flags. They go into the JSON, as the method.
+type options struct {
+	Clusters       int           `json:"clusters"`
+	Real           int           `json:"realChildren"`
+	Victims        int           `json:"victims"`
+	Concurrency    int           `json:"concurrency"`
+	RoundTrip      time.Duration `json:"roundTripNanoseconds"`
+	VerifyInterval time.Duration `json:"verifyIntervalNanoseconds"`
+	Rest           time.Duration `json:"restNanoseconds"`
+	Seed           uint64        `json:"seed"`
+	Scenarios      []string      `json:"scenarios"`
+	ManagerArgs    []string      `json:"managerArgs,omitempty"`
+	PeerArgs       []string      `json:"peerArgs,omitempty"`
+
+	peer, peerCRDs, clusterCache string
+	output, profiles             string
+	again                        bool
+}
+
+// scenario measures one goal, and leaves the fleet healthy.
+type scenario struct {
+	name string
+	run  func(*bench, context.Context) error
+}
+
+// A peer writes to the management cluster, so it comes last.
+var scenarios = []scenario{
+	{"startup", (*bench).startup},
+	{"restart", (*bench).restart},
+	{"memory", (*bench).memory},
+	{"ballast", (*bench).ballast},
+	{"rest", (*bench).rest},
+	{"rotation", (*bench).rotation},
+	{"order", (*bench).order},
+	{"agent", (*bench).agent},
+	{"hanging", (*bench).hanging},
+	{"mass", (*bench).mass},
+	{"peer", (*bench).massByPeer},
+}
+
+func scenarioNames() (names []string) {
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+func main() {
+	log.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	o, err := parseFlags()
+	if err == nil {
+		err = run(ctx, o)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseFlags() (o options, err error) {
+	pflag.IntVar(&o.Clusters, "clusters", 2000, "Simulated children. Start-up is also measured at a tenth of them.")
+	pflag.IntVar(&o.Real, "real", 2, "Real children, each an API server with its controllers.")
+	pflag.IntVar(&o.Victims, "victims", 0, "Children that a scenario damages. The default is a tenth.")
+	pflag.IntVar(&o.Concurrency, "concurrency", 100, "The manager's --concurrency, and the peer's in its second run.")
+	pflag.DurationVar(&o.RoundTrip, "round-trip", 50*time.Millisecond, "Round-trip time to a simulated child.")
+	pflag.DurationVar(&o.VerifyInterval, "verify-interval", 10*time.Minute, "The manager's --verify-interval in the scenario rest.")
+	pflag.DurationVar(&o.Rest, "rest", 0, "How long rest and rotation each last. The default is --verify-interval.")
+	pflag.Uint64Var(&o.Seed, "seed", 1, "Chooses the victims.")
+	pflag.StringSliceVar(&o.Scenarios, "scenarios", scenarioNames(), "What to measure. The comparison of a real and a simulated child always runs.")
+	pflag.StringArrayVar(&o.ManagerArgs, "manager-arg", nil, "A further flag for the manager. May be repeated.")
+	pflag.StringVar(&o.peer, "peer", "", "Another importer's binary, for the scenario peer. It must take --kubeconfig and --concurrency.")
+	pflag.StringVar(&o.peerCRDs, "peer-crds", "", "A directory of CRDs that the peer needs.")
+	pflag.StringSliceVar(&o.PeerArgs, "peer-args", []string{"--metrics-bind-addr=0", "--health-addr=0"}, "The peer's other flags.")
+	pflag.StringVar(&o.clusterCache, "clustercache", "", "The binary of ./test/bench/clustercache, to compare memory with.")
+	pflag.StringVar(&o.output, "output", "bench.json", "Where the JSON goes. It is rewritten after each scenario.")
+	pflag.StringVar(&o.profiles, "profiles", "", "A directory for the manager's CPU and heap profiles and logs. Profiling costs some of what is measured.")
+	pflag.BoolVar(&o.again, "again", false, "Keep the fleet afterwards, and run the scenarios named on each line of standard input, with REMORA_BIN as it is then.")
+	pflag.Parse()
+
+	if o.Victims == 0 {
+		o.Victims = o.Clusters / 10
+	}
+	if o.Rest == 0 {
+		o.Rest = o.VerifyInterval
+	}
+	switch {
+	case pflag.NArg() > 0:
+		return o, fmt.Errorf("%q is not a flag; choose scenarios with --scenarios", pflag.Arg(0))
+	case o.Clusters < 10 || o.Real < 1:
+		return o, errors.New("--clusters must be at least 10, and --real at least 1")
+	case o.Victims < 1 || o.Victims > o.Clusters*4/5:
+		return o, errors.New("--victims must be from 1 to four fifths of --clusters, because the other fifth hangs")
+	case o.Rest < o.VerifyInterval:
+		return o, errors.New("--rest must cover a whole --verify-interval")
+	}
+	o.Scenarios, err = parseScenarios(strings.Join(o.Scenarios, ","))
+	return o, err
+}
+
+func parseScenarios(list string) ([]string, error) {
+	names := strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))
+	for _, name := range names {
+		if !slices.Contains(scenarioNames(), name) {
+			return nil, fmt.Errorf("there is no scenario %q; choose from %s", name, strings.Join(scenarioNames(), ", "))
+		}
+	}
+	return names, nil
+}
