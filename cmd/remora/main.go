@@ -2,23 +2,12 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
-	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	"github.com/remora/remora/internal/cli"
 )
 
-func main() {
-	root := &cobra.Command{
-		Use:           "remora",
-		Short:         "Check and repair the Rancher imports of Cluster API clusters",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.AddCommand(managerCommand())
-	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(2)
-	}
-}
+// version is set by the linker. Without that it is the module's.
+var version string
+
+func main() { os.Exit(cli.Main(version, os.Args)) }

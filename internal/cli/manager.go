@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/remora/remora/controllers"
 	"github.com/remora/remora/internal/management"
@@ -46,7 +47,7 @@ func managerCommand() *cobra.Command {
 		Use:   "manager",
 		Short: "Run the controller",
 		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return f.run(command.Context()) },
+		RunE:  func(*cobra.Command, []string) error { return f.run(signals.SetupSignalHandler()) },
 	}
 	flags := command.Flags()
 	f.addCheckFlags(flags)

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/cli/show"
+)
+
+const exitCodesHelp = "Exit code 0: all are healthy or skipped. 1: one is broken. 2: none is known to be broken,\nand one is unknown or the command failed."
+
+type checkFlags struct {
+	*targetFlags
+
+	fromStatus bool
+}
+
+func checkCommand() *cobra.Command {
+	f := &checkFlags{}
+	command := &cobra.Command{
+		Use:   "check [CLUSTER]",
+		Short: "Say what is wrong with each cluster's import, and write nothing",
+		Long:  "Reads each cluster through its kubeconfig Secret, and says what is wrong with its Rancher import.\nIt writes nothing, and needs neither the manager nor its CRDs.\n\n" + exitCodesHelp,
+		Example: `  remora check -A
+  remora check web -n prod
+  remora check -A --from-status -o json
+  remora check --rancher-cluster c-m4x7q --child-kubeconfig eks.yaml`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: f.run,
+	}
+	f.targetFlags = newTargetFlags(command)
+	command.Flags().BoolVar(&f.fromStatus, "from-status", false, "Show the manager's last verdict, from the RancherImports, and read no child.")
+	return command
+}
+
+func (f *checkFlags) run(command *cobra.Command, args []string) error {
+	in, err := f.parse(args)
+	if err != nil {
+		return err
+	}
+	ctx, out := command.Context(), f.printer(command)
+	if f.fromStatus {
+		out.CheckFlags = " --from-status"
+		items, err := f.stored(ctx, in)
+		if err != nil {
+			return err
+		}
+		return f.conclude(command, out, "RancherImports "+in.String(), items)
+	}
+
+	s, err := f.open(ctx, in, command.CommandPath())
+	if err != nil {
+		return err
+	}
+	progress := show.NewProgress(command.ErrOrStderr(), "Checking", len(s.subjects))
+	each(s.subjects, f.concurrency, progress, func(subject *subject) { s.look(ctx, s.runner, subject, nil) })
+	out.SuggestRepair = true
+	return f.conclude(command, out, "Clusters "+in.String(), s.verdicts())
+}
+
+// conclude prints the verdicts, and returns their exit code.
+func (f *targetFlags) conclude(command *cobra.Command, out *show.Printer, sought string, items []v1alpha1.RancherImport) error {
+	if len(items) == 0 {
+		fmt.Fprintf(command.ErrOrStderr(), "There are no %s.\n", sought)
+	}
+	if err := out.Verdicts(f.output, items); err != nil {
+		return err
+	}
+	if code := show.ExitCode(items); code != show.ExitHealthy {
+		return exitError(code)
+	}
+	return nil
+}
+
+// stored reads the manager's verdicts. Only a selector needs more than the right to list them.
+func (f *checkFlags) stored(ctx context.Context, in scope) ([]v1alpha1.RancherImport, error) {
+	if f.rancherCluster != "" {
+		return nil, errors.New("--from-status cannot go with --rancher-cluster: the manager covers only Cluster API's clusters")
+	}
+	_, live, err := f.dial()
+	if err != nil {
+		return nil, err
+	}
+	var list v1alpha1.RancherImportList
+	if err := live.List(ctx, &list, client.InNamespace(in.namespace)); meta.IsNoMatchError(err) {
+		return nil, errors.New("this cluster has no RancherImport CRD, so no manager has stored a verdict; leave out --from-status")
+	} else if err != nil {
+		return nil, fmt.Errorf("listing RancherImports: %w", err)
+	}
+
+	var known []client.ObjectKey
+	for i := range list.Items {
+		known = append(known, client.ObjectKeyFromObject(&list.Items[i]))
+	}
+	wanted := known
+	switch {
+	case in.name != "":
+		if wanted = []client.ObjectKey{{Namespace: in.namespace, Name: in.name}}; !slices.Contains(known, wanted[0]) {
+			return nil, unknownCluster("RancherImport", in, known)
+		}
+	case !in.selector.Empty():
+		wanted, err = listKeys(ctx, live, capi.ClusterKind, client.InNamespace(in.namespace), client.MatchingLabelsSelector{Selector: in.selector})
+		if err != nil {
+			return nil, fmt.Errorf("listing Clusters for --selector: %w", err)
+		}
+	}
+	keep := sets.New(wanted...)
+	return slices.DeleteFunc(list.Items, func(item v1alpha1.RancherImport) bool { return !keep.Has(client.ObjectKeyFromObject(&item)) }), nil
+}

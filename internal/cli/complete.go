@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/management"
+)
+
+const completionTimeout = 5 * time.Second
+
+func (f *targetFlags) addCompletion(command *cobra.Command) {
+	command.ValidArgsFunction = func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		s, err := f.parse(nil)
+		if err != nil || len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return f.completeNames(capi.ClusterKind, client.InNamespace(s.namespace))(command, args, typed)
+	}
+	for flag, complete := range map[string]cobra.CompletionFunc{
+		"output":          cobra.FixedCompletions(show.Formats, cobra.ShellCompDirectiveNoFileComp),
+		"namespace":       f.completeNames(corev1.SchemeGroupVersion.WithKind("Namespace").GroupKind()),
+		"rancher-cluster": f.completeNames(management.Kind{Object: &rancherv3.Cluster{}}.GVK().GroupKind()),
+		"context": func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			config, _ := f.kubectl.ToRawKubeConfigLoader().RawConfig()
+			return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+		},
+	} {
+		utilruntime.Must(command.RegisterFlagCompletionFunc(flag, complete))
+	}
+}
+
+func (f *targetFlags) completeNames(kind schema.GroupKind, opts ...client.ListOption) cobra.CompletionFunc {
+	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
+		defer cancel()
+		_, live, err := f.dial()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		keys, _ := listKeys(ctx, live, kind, opts...)
+		return keyNames(keys), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// listKeys lists a kind's objects in whichever version is served.
+func listKeys(ctx context.Context, live client.Client, kind schema.GroupKind, opts ...client.ListOption) ([]client.ObjectKey, error) {
+	mapping, err := live.RESTMapper().RESTMapping(kind)
+	if err != nil {
+		return nil, err
+	}
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(mapping.GroupVersionKind)
+	err = live.List(ctx, list, opts...)
+	keys := make([]client.ObjectKey, len(list.Items))
+	for i := range list.Items {
+		keys[i] = client.ObjectKeyFromObject(&list.Items[i])
+	}
+	return keys, err
+}
+
+func keyNames(keys []client.ObjectKey) []string {
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = key.Name
+	}
+	return names
+}

@@ -1,0 +1,128 @@
+// Package diff shows what a change does to an object, without its credentials.
+package diff
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/remora/remora/internal/change"
+)
+
+// Lines is the body of a change: for a create the object, and for a patch each field that differs,
+// with its values after "- " and "+ ". There are no lines of context, which could hold anything.
+func Lines(c change.Change) []string {
+	switch {
+	case c.After == nil:
+		return nil
+	case c.Before == nil:
+		document, err := yaml.Marshal(hidden(c.After))
+		utilruntime.Must(err)
+		return strings.Split("+ "+strings.ReplaceAll(strings.TrimSpace(string(document)), "\n", "\n+ "), "\n")
+	}
+	before, after := flatten(content(c.Before)), flatten(content(c.After))
+	shownBefore, shownAfter := flatten(hidden(c.Before)), flatten(hidden(c.After))
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+
+	var lines []string
+	for _, path := range slices.Sorted(maps.Keys(all)) {
+		old, had := before[path]
+		value, has := after[path]
+		if had == has && old == value {
+			continue
+		}
+		lines = append(lines, "  "+clean(path))
+		if had {
+			lines = append(lines, "-   "+shownBefore[path])
+		}
+		if has {
+			lines = append(lines, "+   "+shownAfter[path])
+		}
+	}
+	return lines
+}
+
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
+
+// Identity is the same for two changes that look the same and are made to the same object.
+// The stamp that restarts a pod is new with each plan, and does not count.
+func Identity(c change.Change) string {
+	identity := fmt.Sprint(c.Management, c.String(), timestamp.ReplaceAllString(strings.Join(Lines(c), "\n"), ""))
+	if c.Before != nil {
+		identity += string(c.Before.GetUID())
+	}
+	return identity
+}
+
+// content is the object without what the API server keeps for itself.
+func content(obj client.Object) map[string]any {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj.DeepCopyObject())
+	utilruntime.Must(err)
+	delete(fields, "status")
+	for _, name := range []string{"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid"} {
+		unstructured.RemoveNestedField(fields, "metadata", name)
+	}
+	return fields
+}
+
+// flatten gives each value a path, such as spec.containers[agent].env[HOME].value.
+func flatten(fields map[string]any) map[string]string {
+	flat := map[string]string{}
+	var walk func(path string, value any)
+	walk = func(path string, value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, field := range value {
+				walk(strings.TrimPrefix(path+"."+key, "."), field)
+			}
+		case []any:
+			if !slices.ContainsFunc(value, isMap) {
+				flat[path] = encode(value)
+				return
+			}
+			seen := map[string]int{}
+			for i, item := range value {
+				fields, _ := item.(map[string]any)
+				name, named := fields["name"].(string)
+				if !named {
+					name = strconv.Itoa(i)
+				} else if len(fields) > 1 {
+					fields = maps.Clone(fields)
+					delete(fields, "name")
+				}
+				if seen[name]++; seen[name] > 1 {
+					name += "#" + strconv.Itoa(seen[name])
+				}
+				walk(path+"["+name+"]", fields)
+			}
+		case string:
+			flat[path] = value
+		default:
+			flat[path] = encode(value)
+		}
+	}
+	walk("", fields)
+	return flat
+}
+
+func isMap(value any) bool {
+	_, ok := value.(map[string]any)
+	return ok
+}
+
+func encode(value any) string {
+	data, err := json.Marshal(value)
+	utilruntime.Must(err)
+	return string(data)
+}

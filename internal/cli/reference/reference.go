@@ -1,0 +1,119 @@
+// Package reference puts the tables of reasons and actions into words, for `remora explain` and docs/reasons.md.
+package reference
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+)
+
+// Topic is one reason or action.
+type Topic struct {
+	Name string
+	// Brief is a few words for a list.
+	Brief string
+	Text  string
+	Facts []Fact
+}
+
+// Fact is one labelled line of a topic.
+type Fact struct{ Label, Text string }
+
+// Section is the topics under one heading.
+type Section struct {
+	Title  string
+	Topics []Topic
+}
+
+// Sections lists the reasons by area, and then the actions.
+func Sections() []Section {
+	var sections []Section
+	for _, area := range finding.Areas {
+		section := Section{Title: string(area)}
+		for _, e := range finding.All() {
+			if e.Area == area {
+				section.Topics = append(section.Topics, reason(e))
+			}
+		}
+		sections = append(sections, section)
+	}
+	actions := Section{Title: "Actions"}
+	for _, e := range finding.Actions {
+		actions.Topics = append(actions.Topics, action(e))
+	}
+	return append(sections, actions)
+}
+
+// Topics lists every reason and action.
+func Topics() []Topic {
+	var topics []Topic
+	for _, section := range Sections() {
+		topics = append(topics, section.Topics...)
+	}
+	return topics
+}
+
+// Names lists the name of every topic.
+func Names() []string {
+	var names []string
+	for _, topic := range Topics() {
+		names = append(names, topic.Name)
+	}
+	return names
+}
+
+func reason(e *finding.Entry) Topic {
+	severity := string(e.Severity)
+	switch {
+	case e.Severity == v1alpha1.SeverityError && e.Condition != "":
+		severity += ". Ready and " + e.Condition + " are False."
+	case e.Severity == v1alpha1.SeverityError:
+		severity += ". Ready is False."
+	case e.Stops:
+		severity += ". The agent is not checked, so Ready is Unknown."
+	default:
+		severity += ". Ready is not affected."
+	}
+	t := Topic{Name: string(e.Reason), Brief: string(e.Severity), Text: e.Meaning, Facts: []Fact{{"Severity", severity}, {"Remedy", e.Remedy}}}
+	if e.Action == "" {
+		t.Facts = append(t.Facts, Fact{"Action", "None. It is only reported."})
+		return t
+	}
+	t.Brief += ", repaired by " + string(e.Action)
+	if finding.ActionOf(e.Action).OptIn {
+		t.Brief += " (opt-in)"
+	}
+	t.Facts = append(t.Facts, Fact{"Action", string(e.Action) + ". " + runs(finding.ActionOf(e.Action)) + " " + braked(e.Reason, e.Action)})
+	return t
+}
+
+func action(e finding.ActionEntry) Topic {
+	var reasons []string
+	for _, r := range finding.All() {
+		if r.Action == e.Action {
+			reasons = append(reasons, string(r.Reason))
+		}
+	}
+	slices.Sort(reasons)
+	t := Topic{Name: string(e.Action), Brief: "On by default", Text: e.Does, Facts: []Fact{{"Policy", runs(e)}, {"Repairs", strings.Join(reasons, ", ")}}}
+	if e.OptIn {
+		t.Brief = "Opt-in"
+	}
+	return t
+}
+
+func runs(e finding.ActionEntry) string {
+	if e.OptIn {
+		return "It runs only where `--allow` or a policy allows it."
+	}
+	return "It runs unless the mode is Observe or a policy denies it."
+}
+
+func braked(reason v1alpha1.Reason, action v1alpha1.Action) string {
+	if finding.Disruptive(reason, action) {
+		return "It passes through the brake."
+	}
+	return "The brake never holds it."
+}

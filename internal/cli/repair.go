@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/finding"
+)
+
+type repairFlags struct {
+	*targetFlags
+
+	dryRun, yes bool
+	wait        time.Duration
+}
+
+func repairCommand() *cobra.Command {
+	f := &repairFlags{}
+	command := &cobra.Command{
+		Use:   "repair [CLUSTER]",
+		Short: "Show the repairs, ask, make them, and verify them",
+		Long:  "Shows the changes that would repair each cluster's import, asks, makes those changes and no others,\nand waits until they are confirmed. Pause, holds, policies and the brake apply as for the manager.\n\n" + exitCodesHelp,
+		Example: `  remora repair -A --dry-run
+  remora repair web -n prod
+  remora repair web -n prod --allow ScaleUpAgent --yes
+  remora repair --rancher-cluster c-m4x7q --child-kubeconfig eks.yaml`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: f.run,
+	}
+	f.targetFlags = newTargetFlags(command)
+	flags := command.Flags()
+	f.addRepairFlags(flags)
+	flags.BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing.")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask. Needed where there is no terminal.")
+	flags.DurationVar(&f.wait, "wait", 10*time.Minute, "How long after the last write to go on waiting for confirmations and for the brake.")
+
+	var optIn []string
+	for _, e := range finding.Actions {
+		if e.OptIn {
+			optIn = append(optIn, string(e.Action))
+		}
+	}
+	utilruntime.Must(command.RegisterFlagCompletionFunc("allow", cobra.FixedCompletions(optIn, cobra.ShellCompDirectiveNoFileComp)))
+	return command
+}
+
+func (f *repairFlags) run(command *cobra.Command, args []string) error {
+	in, err := f.parse(args)
+	if err != nil {
+		return err
+	}
+	if f.wait < 0 {
+		return errors.New("--wait cannot be negative")
+	}
+	s, err := f.open(command.Context(), in, command.CommandPath())
+	if err != nil {
+		return err
+	}
+	out := f.printer(command)
+	r := &repairRun{session: s, flags: f, out: out, stderr: command.ErrOrStderr(), answers: bufio.NewReader(os.Stdin)}
+	if f.output == show.JSON || f.output == show.YAML {
+		r.out = show.NewPrinter(command.ErrOrStderr(), command.Root().DisplayName())
+	}
+
+	if proceed, err := r.propose(command.Context()); err != nil {
+		return err
+	} else if proceed {
+		// The first signal lets the writes under way finish. The second has its usual effect.
+		stop, release := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+		defer release()
+		context.AfterFunc(stop, release)
+		if err := r.carryOut(command.Context(), stop); err != nil {
+			return err
+		}
+	}
+	if err := f.conclude(command, out, "Clusters "+in.String(), s.verdicts()); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(r.jobs, (*job).fellShort) {
+		return exitError(show.ExitUnknown)
+	}
+	return nil
+}
+
+// ask takes nothing but a yes for one.
+func (r *repairRun) ask(stop context.Context, clusters int) (bool, error) {
+	if r.flags.yes {
+		return true, nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return false, errors.New("nothing was changed, because there is no terminal to ask at; pass --yes to apply, or --dry-run only to look")
+	}
+	fmt.Fprintf(r.stderr, "Apply these changes to %s? [y/N] ", show.Count(clusters, "cluster"))
+	defer fmt.Fprintln(r.stderr)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := r.answers.ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		return word == "y" || word == "yes", nil
+	case <-stop.Done():
+		return false, nil
+	}
+}

@@ -1,0 +1,69 @@
+// Package cli is the remora command: manager, check, repair, explain and version.
+package cli
+
+//go:generate go run ./gendocs ../../docs
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/text"
+)
+
+// exitError ends a command that has already said all there is to say.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// Main runs the command line, given as in os.Args, and returns the exit code.
+func Main(version string, args []string) int {
+	root, program := Root(version), strings.TrimSuffix(filepath.Base(args[0]), ".exe")
+	args = args[1:]
+	switch program {
+	case "kubectl_complete-remora": // What kubectl runs to complete a plugin's arguments.
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	case "kubectl-remora":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl remora"}
+	}
+	root.SetArgs(args)
+
+	var code exitError
+	if err := root.Execute(); err != nil && !errors.As(err, &code) {
+		fmt.Fprintln(os.Stderr, "error:", text.Clean(err.Error(), 1000))
+		return show.ExitUnknown
+	}
+	return int(code)
+}
+
+// Root returns the tree of commands.
+func Root(version string) *cobra.Command {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = info.Main.Version
+	}
+	root := &cobra.Command{
+		Use:           "remora",
+		Short:         "Check and repair the Rancher imports of Cluster API clusters",
+		Version:       fmt.Sprintf("%s (%s, %s/%s)", version, runtime.Version(), runtime.GOOS, runtime.GOARCH),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("remora {{.Version}}\n")
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+	})
+	root.AddCommand(checkCommand(), repairCommand(), explainCommand(), managerCommand(), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(command *cobra.Command, _ []string) { fmt.Fprintln(command.OutOrStdout(), "remora", root.Version) },
+	})
+	return root
+}

@@ -1,0 +1,96 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/text"
+)
+
+const stateColumn = 2
+
+func (p *Printer) table(verdicts []verdict) {
+	rows := [][]string{{"NAMESPACE", "NAME", "STATE", "REASON", "ACTION", "RANCHER ID", "AGENT"}}
+	for _, v := range verdicts {
+		action := string(v.cause.Action)
+		if v.cause.HeldBy != "" {
+			action += " (held: " + string(v.cause.HeldBy) + ")"
+		}
+		rows = append(rows, []string{v.Namespace, v.Name, states[v.state].name, string(v.cause.Reason), action, v.Status.RancherCluster, v.Status.AgentVersion})
+	}
+	// text/tabwriter would count the bytes of a colour as width.
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i := range row {
+			row[i] = cmp.Or(text.Clean(row[i], 253), "-")
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
+		}
+	}
+	for r, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			s := plain
+			if r > 0 && i == stateColumn {
+				s = states[verdicts[r-1].state].style
+			}
+			line.WriteString(p.paint(s, cell) + strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2))
+		}
+		p.line(line.String())
+	}
+	p.Break()
+	p.line(summary(verdicts))
+	p.remedies(verdicts)
+}
+
+func summary(verdicts []verdict) string {
+	var counts [len(states)]int
+	for _, v := range verdicts {
+		counts[v.state]++
+	}
+	var parts []string
+	for s, n := range counts {
+		if word := strings.ToLower(states[s].name); n > 0 && state(s) == warning {
+			parts = append(parts, fmt.Sprintf("%d with a %s", n, word))
+		} else if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, word))
+		}
+	}
+	return Count(len(verdicts), "cluster") + ": " + strings.Join(parts, ", ") + "."
+}
+
+// remedies says once for each reason what to do, however many clusters have it.
+func (p *Printer) remedies(verdicts []verdict) {
+	var reasons []v1alpha1.Reason
+	remedies := map[v1alpha1.Reason]string{}
+	for _, v := range verdicts {
+		reason := v.cause.Reason
+		if v.state > warning || reason == "" {
+			continue
+		}
+		if remedy, seen := remedies[reason]; !seen {
+			reasons, remedies[reason] = append(reasons, reason), v.cause.Remedy
+		} else if remedy != v.cause.Remedy {
+			// One cluster's remedy may be wrong for another.
+			remedies[reason] = cmp.Or(finding.Of(reason).Remedy, remedy)
+		}
+	}
+	if len(reasons) == 0 {
+		return
+	}
+	p.Break()
+	for _, reason := range reasons {
+		p.line(p.paint(bold, text.Short(string(reason))))
+		p.paragraph("  ", "  ", remedies[reason])
+	}
+	p.Break()
+	p.command("", "In detail:", "check"+p.address(verdicts[0].RancherImport)+p.CheckFlags)
+	if i := slices.IndexFunc(verdicts, func(v verdict) bool { return slices.ContainsFunc(v.Status.Findings, repairable) }); p.SuggestRepair && i >= 0 {
+		p.command("", "To repair:", "repair"+p.address(verdicts[i].RancherImport))
+	}
+	p.command("", "More help:", "explain "+Quote(string(reasons[0])))
+}

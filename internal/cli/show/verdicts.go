@@ -1,0 +1,152 @@
+package show
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/text"
+)
+
+// The output formats.
+const (
+	Table = "table"
+	Tree  = "tree"
+	JSON  = "json"
+	YAML  = "yaml"
+)
+
+// Formats lists the values of --output.
+var Formats = []string{Table, Tree, JSON, YAML}
+
+// The exit codes.
+const (
+	ExitHealthy = 0
+	ExitBroken  = 1
+	ExitUnknown = 2
+)
+
+// state sums up a cluster. The worst comes first.
+type state int
+
+const (
+	broken state = iota
+	unknown
+	warning
+	skipped
+	healthy
+)
+
+var states = [...]struct {
+	name  string
+	style style
+	exit  int
+}{
+	broken:  {"Broken", red, ExitBroken},
+	unknown: {"Unknown", yellow, ExitUnknown},
+	warning: {"Warning", yellow, ExitHealthy},
+	skipped: {"Skipped", faint, ExitHealthy},
+	healthy: {"Healthy", green, ExitHealthy},
+}
+
+// verdict is a cluster with its state, and the finding that the state comes from, if any.
+type verdict struct {
+	v1alpha1.RancherImport
+
+	state state
+	cause v1alpha1.Finding
+}
+
+func judge(item v1alpha1.RancherImport) verdict {
+	v := verdict{RancherImport: item, state: unknown}
+	ready := meta.FindStatusCondition(item.Status.Conditions, v1alpha1.ReadyCondition)
+	if ready == nil {
+		return v
+	}
+	isCause := func(f v1alpha1.Finding) bool { return string(f.Reason) == ready.Reason }
+	switch {
+	case ready.Status == metav1.ConditionTrue:
+		v.state, isCause = healthy, func(f v1alpha1.Finding) bool { return f.Severity == v1alpha1.SeverityWarning }
+	case ready.Status == metav1.ConditionFalse:
+		v.state = broken
+	case finding.Of(v1alpha1.Reason(ready.Reason)).Area == finding.Gates:
+		v.state = skipped
+	}
+	if i := slices.IndexFunc(item.Status.Findings, isCause); i >= 0 {
+		if v.cause = item.Status.Findings[i]; v.state == healthy {
+			v.state = warning
+		}
+	}
+	return v
+}
+
+func worstFirst(items []v1alpha1.RancherImport) []verdict {
+	verdicts := make([]verdict, len(items))
+	for i, item := range items {
+		verdicts[i] = judge(item)
+	}
+	slices.SortFunc(verdicts, func(a, b verdict) int {
+		return cmp.Or(cmp.Compare(a.state, b.state), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return verdicts
+}
+
+// ExitCode is that of the worst cluster: in a large fleet some child is always unreachable,
+// and that must not hide a broken one.
+func ExitCode(items []v1alpha1.RancherImport) int {
+	worst := healthy
+	for _, item := range items {
+		worst = min(worst, judge(item).state)
+	}
+	return states[worst].exit
+}
+
+// Verdicts prints the clusters, worst first. Without a format, one gets a tree and more get a table.
+func (p *Printer) Verdicts(format string, items []v1alpha1.RancherImport) error {
+	verdicts := worstFirst(items)
+	switch {
+	case format == JSON:
+		return p.list(&printers.JSONPrinter{}, verdicts)
+	case format == YAML:
+		return p.list(&printers.YAMLPrinter{}, verdicts)
+	case format == Tree || format == "" && len(verdicts) == 1:
+		for _, v := range verdicts {
+			p.Break()
+			p.tree(v)
+		}
+	case len(verdicts) > 0:
+		p.table(verdicts)
+	}
+	return p.Flush()
+}
+
+func (p *Printer) list(printer printers.ResourcePrinter, verdicts []verdict) error {
+	list := &v1alpha1.RancherImportList{Items: []v1alpha1.RancherImport{}}
+	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RancherImportList"))
+	for _, v := range verdicts {
+		v.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RancherImport"))
+		v.ManagedFields = nil
+		list.Items = append(list.Items, v.RancherImport)
+	}
+	return cmp.Or(printer.PrintObj(list, p.out), p.Flush())
+}
+
+func name(item v1alpha1.RancherImport) string {
+	return text.Clean(path.Join(item.Namespace, item.Name), 320)
+}
+
+// address is the arguments that name the cluster. Those for an unowned one are among the Flags.
+func (p *Printer) address(item v1alpha1.RancherImport) string {
+	if item.Namespace == "" {
+		return p.Flags
+	}
+	return " " + Quote(item.Name) + " -n " + Quote(item.Namespace) + p.Flags
+}
+
+func repairable(f v1alpha1.Finding) bool { return f.Action != "" && f.HeldBy == "" }

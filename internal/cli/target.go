@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/text"
+)
+
+// targetFlags are what check and repair share: which clusters, and how to show them.
+type targetFlags struct {
+	*setupFlags
+
+	kubectl                                       *genericclioptions.ConfigFlags
+	allNamespaces                                 bool
+	selector, output                              string
+	rancherCluster, childKubeconfig, childContext string
+	timeout                                       time.Duration
+	concurrency                                   int
+}
+
+func newTargetFlags(command *cobra.Command) *targetFlags {
+	f := &targetFlags{setupFlags: newSetupFlags(), kubectl: genericclioptions.NewConfigFlags(true)}
+	flags := command.Flags()
+	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Take the Clusters of all namespaces.")
+	flags.StringVarP(&f.selector, "selector", "l", "", "Take only the Clusters whose labels match, such as env=prod.")
+	flags.StringVarP(&f.output, "output", "o", "", "table, tree, json or yaml. Without it: a tree for one cluster, a table for more.")
+	flags.StringVar(&f.rancherCluster, "rancher-cluster", "", "ID of an imported Rancher cluster that Cluster API does not own, such as c-m4x7q.")
+	flags.StringVar(&f.childKubeconfig, "child-kubeconfig", "", "Kubeconfig of the cluster that --rancher-cluster names.")
+	flags.StringVar(&f.childContext, "child-context", "", "Context in --child-kubeconfig. Without it: that file's current context.")
+	flags.DurationVar(&f.timeout, "timeout", time.Minute, "How long the check of one cluster may take before it counts as unknown.")
+	flags.IntVar(&f.concurrency, "concurrency", 50, "How many clusters are looked at at once.")
+	f.addCheckFlags(flags)
+	// Nothing is cached on disk, and each request has a limit of its own.
+	f.kubectl.CacheDir, f.kubectl.Timeout = nil, nil
+	f.kubectl.AddFlags(command.PersistentFlags())
+	f.addCompletion(command)
+	return f
+}
+
+// scope is the Clusters that the user asked for.
+type scope struct {
+	// namespace is empty for all, and name for any.
+	namespace, name string
+	selector        labels.Selector
+}
+
+func (s scope) String() string {
+	where := "in namespace " + s.namespace
+	if s.namespace == "" {
+		where = "in any namespace"
+	}
+	if !s.selector.Empty() {
+		where += " that match " + s.selector.String()
+	}
+	return where
+}
+
+// objectName takes a name as people type it. Kubernetes' names have no capitals.
+func objectName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
+
+// parse checks the flags and the argument, before anything is contacted.
+func (f *targetFlags) parse(args []string) (s scope, err error) {
+	f.rancherCluster, *f.kubectl.Namespace = objectName(f.rancherCluster), objectName(*f.kubectl.Namespace)
+	switch unowned := f.rancherCluster != ""; {
+	case unowned != (f.childKubeconfig != "") || !unowned && f.childContext != "":
+		return s, errors.New("a cluster that Cluster API does not own needs both --rancher-cluster and --child-kubeconfig")
+	case unowned && (len(args) > 0 || f.allNamespaces || f.selector != ""):
+		return s, errors.New("--rancher-cluster names one cluster, so it goes with no Cluster name, -A or -l")
+	case len(args) > 0 && (f.allNamespaces || f.selector != ""):
+		return s, errors.New("give a Cluster's name, or -A or -l, but not both")
+	case f.timeout <= 0:
+		return s, errors.New("--timeout must be more than 0")
+	case f.concurrency < 1 || f.concurrency > 1000:
+		return s, errors.New("--concurrency must be from 1 to 1000")
+	}
+	if f.output != "" {
+		if f.output, err = text.OneOf("output format", f.output, show.Formats); err != nil {
+			return s, err
+		}
+	}
+	if s.selector, err = labels.Parse(f.selector); err != nil {
+		return s, fmt.Errorf("--selector: %w", err)
+	}
+	if len(args) > 0 {
+		s.name = objectName(args[0])
+		if namespace, name, qualified := strings.Cut(s.name, "/"); qualified {
+			if given := *f.kubectl.Namespace; given != "" && given != namespace {
+				return s, fmt.Errorf("%s is not in --namespace %s", s.name, given)
+			}
+			s.namespace, s.name = namespace, name
+		}
+		// An unset shell variable must not stand for every cluster.
+		if s.name == "" {
+			return s, errors.New("the Cluster's name is empty")
+		}
+	}
+	if s.namespace == "" && !f.allNamespaces {
+		if s.namespace, _, err = f.kubectl.ToRawKubeConfigLoader().Namespace(); err != nil {
+			return s, fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
+		}
+	}
+	return s, nil
+}
+
+// dial returns the management cluster's configuration and an uncached client.
+func (f *targetFlags) dial() (*rest.Config, client.Client, error) {
+	// What goes wrong comes back as an error or a finding; the libraries' logs would only repeat it.
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+
+	config, err := f.kubectl.ToRESTConfig()
+	if err != nil {
+		return nil, nil, fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
+	}
+	if config.Host == clientcmd.ClusterDefaults.Server && *f.kubectl.APIServer == "" {
+		return nil, nil, errors.New("no management cluster is configured: set KUBECONFIG, --kubeconfig or --context")
+	}
+	config.QPS, config.WarningHandlerWithContext = -1, rest.NoWarnings{}
+	live, err := management.NewClient(config)
+	return config, live, err
+}
+
+// printer writes to the command's output. The commands that it suggests reach the same management cluster.
+func (f *targetFlags) printer(command *cobra.Command) *show.Printer {
+	p := show.NewPrinter(command.OutOrStdout(), command.Root().DisplayName())
+	for _, name := range []string{"kubeconfig", "context", "cluster", "rancher-url", "rancher-ca-file", "rancher-cluster", "child-kubeconfig", "child-context"} {
+		if flag := command.Flag(name); flag.Changed {
+			p.Flags += " --" + name + "=" + show.Quote(flag.Value.String())
+		}
+	}
+	return p
+}
+
+// unknownCluster names the nearest of the Clusters that there are.
+func unknownCluster(kind string, s scope, known []client.ObjectKey) error {
+	missing := fmt.Sprintf("there is no %s %s in namespace %s", kind, s.name, s.namespace)
+	if len(known) == 0 {
+		return errors.New(missing)
+	}
+	names := keyNames(known)
+	nearest := client.ObjectKey{Namespace: s.namespace, Name: text.Nearest(s.name, names)}
+	if !slices.Contains(known, nearest) {
+		nearest = known[slices.Index(names, nearest.Name)]
+	}
+	return fmt.Errorf("%s; did you mean %s?", missing, nearest)
+}
