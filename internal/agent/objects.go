@@ -103,7 +103,7 @@ func permissionsChanged(s *Snapshot, _ time.Time) []finding.Finding {
 			f = f.As(v1alpha1.SeverityWarning)
 		}
 		if slot.live != nil {
-			f.Rival = rival(slot.live, "")
+			f.Rival = s.rival(f, slot.live, "")
 		}
 		findings = append(findings, f)
 	}

@@ -14,16 +14,23 @@ import (
 // blame notes who last wrote a field of the Deployment, in case it undoes our repair.
 func (s *Snapshot) blame(f finding.Finding, field string) finding.Finding {
 	if d, ok := s.Deployment.Found(); ok {
-		f.Rival = rival(d, field)
+		f.Rival = s.rival(f, d, field)
 	}
 	return f
 }
 
 // rival is the latest other writer that owns the field. A removed field has no owner, which
-// leaves the latest other writer of the object.
-func rival(obj metav1.Object, field string) string {
+// leaves the latest other writer of the object. A write that only removes leaves no entry at all,
+// so whoever wrote before our repair is a bystander.
+func (s *Snapshot) rival(f finding.Finding, obj metav1.Object, field string) string {
+	var repaired metav1.Time
+	for _, r := range s.Previous.Repairs {
+		if r.Reason == f.Reason {
+			repaired = r.Time
+		}
+	}
 	writers := slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == change.FieldManager || e.Subresource == "status" || e.FieldsV1 == nil || e.Time == nil ||
+		return e.Manager == change.FieldManager || e.Subresource == "status" || e.FieldsV1 == nil || e.Time == nil || e.Time.Before(&repaired) ||
 			// It keeps the Deployment's revision annotation, and so is always the latest.
 			e.Manager == "kube-controller-manager"
 	})
