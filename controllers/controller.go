@@ -1,7 +1,7 @@
 // Package controllers watches the management cluster and the children, and runs a pass for each
 // Cluster that a change concerns. It holds no diagnosis.
 //
-// Its names are exported for cmd/remora alone, and use internal types: they are not an API.
+// Its names are exported for internal/cli alone, and use internal types: they are not an API.
 package controllers
 
 import (
