@@ -53,6 +53,16 @@ func managerCommand() *cobra.Command {
 	f.addCheckFlags(flags)
 	f.addRepairFlags(flags)
 	capiflags.AddManagerOptions(flags, &f.diagnostics)
+	// Cluster API's words are about a webhook server and a log level, and there is neither here.
+	for name, usage := range map[string]string{
+		"diagnostics-address":   "Address of /metrics and /debug/pprof, over HTTPS and for authorized callers only, or 0 for none.",
+		"insecure-diagnostics":  "Serve /metrics over HTTP to anyone, and no /debug/pprof.",
+		"tls-min-version":       "Lowest TLS version of the diagnostics endpoint: VersionTLS12 or VersionTLS13, say.",
+		"tls-cipher-suites":     "Cipher suites of the diagnostics endpoint, by their names in Go's crypto/tls. Without it: Go's defaults.",
+		"tls-curve-preferences": "Key exchanges of the diagnostics endpoint, by their CurveID in Go's crypto/tls. Without it: Go's defaults.",
+	} {
+		flags.Lookup(name).Usage = usage
+	}
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "Kubeconfig of the management cluster. Without it: KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount.")
 	flags.StringVar(&f.options.Namespace, "namespace", "", "Cover only the Clusters of this namespace.")
 	flags.StringVar(&f.options.WatchFilter, "watch-filter", "", "Cover only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.")
@@ -60,7 +70,7 @@ func managerCommand() *cobra.Command {
 	flags.StringVar(&f.healthAddr, "health-addr", ":9440", "Address of /healthz and /readyz, or 0 for none.")
 	flags.StringVar(&f.mode, "mode", f.mode, "Repair, or Observe to report and never write, where no policy matches.")
 	flags.BoolVar(&f.setup.ReadOnly, "read-only", false, "Never write to a child, to Rancher or to Fleet, whatever the policies say.")
-	flags.DurationVar(&f.options.VerifyInterval, "verify-interval", 10*time.Minute, "Longest time between two passes over a cluster that nothing rings for.")
+	flags.DurationVar(&f.options.VerifyInterval, "verify-interval", 10*time.Minute, "Longest time between two passes over a cluster in which nothing changes.")
 	flags.IntVar(&f.options.Concurrency, "concurrency", 100, "How many clusters are passed over at once.")
 	return command
 }

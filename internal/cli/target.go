@@ -44,11 +44,13 @@ func newTargetFlags(command *cobra.Command) *targetFlags {
 	flags.StringVar(&f.childKubeconfig, "child-kubeconfig", "", "Kubeconfig of the cluster that --rancher-cluster names.")
 	flags.StringVar(&f.childContext, "child-context", "", "Context in --child-kubeconfig. Without it: that file's current context.")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "How long the check of one cluster may take before it counts as unknown.")
-	flags.IntVar(&f.concurrency, "concurrency", 50, "How many clusters are looked at at once.")
+	flags.IntVar(&f.concurrency, "concurrency", 50, "How many clusters are checked at once.")
 	f.addCheckFlags(flags)
 	// Nothing is cached on disk, and each request has a limit of its own.
 	f.kubectl.CacheDir, f.kubectl.Timeout = nil, nil
 	f.kubectl.AddFlags(command.PersistentFlags())
+	command.SetUsageTemplate(strings.Replace(command.UsageTemplate(), "{{.LocalFlags.FlagUsages",
+		"{{.LocalNonPersistentFlags.FlagUsages}}\nAs in kubectl:\n{{.PersistentFlags.FlagUsages", 1))
 	f.addCompletion(command)
 	return f
 }
@@ -139,7 +141,7 @@ func (f *targetFlags) dial() (*rest.Config, client.Client, error) {
 // printer writes to the command's output. The commands that it suggests reach the same management cluster.
 func (f *targetFlags) printer(command *cobra.Command) *show.Printer {
 	p := show.NewPrinter(command.OutOrStdout(), command.Root().DisplayName())
-	for _, name := range []string{"kubeconfig", "context", "cluster", "rancher-url", "rancher-ca-file", "rancher-cluster", "child-kubeconfig", "child-context"} {
+	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "user", "as", "rancher-url", "rancher-ca-file", "rancher-cluster", "child-kubeconfig", "child-context"} {
 		if flag := command.Flag(name); flag.Changed {
 			p.Flags += " --" + name + "=" + show.Quote(flag.Value.String())
 		}
