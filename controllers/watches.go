@@ -58,7 +58,7 @@ func (r *reconciler) watch(ctx context.Context, kind management.Kind, informers 
 			}
 		},
 		UpdateFunc: func(before, after any) {
-			if differ(before, after) {
+			if differ(kind, before, after) {
 				ring(priorityChange, before)
 				ring(priorityChange, after)
 			}
@@ -73,12 +73,15 @@ func (r *reconciler) watch(ctx context.Context, kind management.Kind, informers 
 }
 
 // differ compares trimmed objects, so that Rancher's steady status updates start no passes.
-func differ(before, after any) bool {
+func differ(kind management.Kind, before, after any) bool {
 	bare := func(item any) client.Object {
 		obj, _ := item.(client.Object)
 		obj, _ = obj.DeepCopyObject().(client.Object)
 		obj.SetResourceVersion("")
 		obj.SetGeneration(0)
+		if kind.Routine != nil {
+			kind.Routine(obj)
+		}
 		return obj
 	}
 	return !equality.Semantic.DeepEqual(bare(before), bare(after))

@@ -16,6 +16,7 @@ import (
 var (
 	Management   = schema.GroupVersion{Group: "management.cattle.io", Version: "v3"}
 	Provisioning = schema.GroupVersion{Group: "provisioning.cattle.io", Version: "v1"}
+	Fleet        = schema.GroupVersion{Group: "fleet.cattle.io", Version: "v1alpha1"}
 )
 
 // AddToScheme registers the kinds of this package.
@@ -30,5 +31,10 @@ func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypeWithName(Provisioning.WithKind("Cluster"), &ProvisioningCluster{})
 	s.AddKnownTypeWithName(Provisioning.WithKind("ClusterList"), &ProvisioningClusterList{})
 	metav1.AddToGroupVersion(s, Provisioning)
+
+	s.AddKnownTypeWithName(Fleet.WithKind("Cluster"), &FleetCluster{})
+	s.AddKnownTypeWithName(Fleet.WithKind("ClusterList"), &FleetClusterList{})
+	s.AddKnownTypes(Fleet, &BundleDeployment{}, &ClusterRegistration{}, &ClusterRegistrationList{})
+	metav1.AddToGroupVersion(s, Fleet)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/text"
 )
 
 const trustRemedy = "Make the cacerts setting hold the CA of Rancher's certificate (empty for a public CA, with agent-tls-mode system-store), and have Rancher's ingress send the whole chain."
@@ -42,7 +43,7 @@ func (s *Snapshot) logged(container *corev1.Container) cause {
 	if container == nil {
 		return cause{}
 	}
-	server := showURL(rancher.EnvValue(container.Env, rancher.EnvServer))
+	server := text.URL(rancher.EnvValue(container.Env, rancher.EnvServer))
 	lines := strings.Split(s.Log, "\n")
 	if strictTLS(container) && rancher.EnvValue(container.Env, rancher.EnvCAChecksum) == "" {
 		lines = append(lines, "Strict CA verification is enabled") // Certain from the spec, with or without a log.

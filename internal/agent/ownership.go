@@ -1,9 +1,6 @@
 package agent
 
 import (
-	"fmt"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/remora/remora/api/v1alpha1"
@@ -83,9 +80,9 @@ func (s *Snapshot) elsewhere() (finding.Finding, bool) {
 		if !s.Deployment.Exists() {
 			return finding.Finding{}, false // Ours, and gone: it is restored with today's URL.
 		}
-		return finding.ServerURLMismatch.On(object, "The agent uses %s, and server-url is %s.", showURL(strayURL), showURL(s.Server.URL)), true
+		return finding.ServerURLMismatch.On(object, "The agent uses %s, and server-url is %s.", text.URL(strayURL), text.URL(s.Server.URL)), true
 	case strayURL != "":
-		return finding.ForeignAgent.On(object, "The agent belongs to the Rancher at %s, not to this one at %s.", showURL(strayURL), showURL(s.Server.URL)), true
+		return finding.ForeignAgent.On(object, "The agent belongs to the Rancher at %s, not to this one at %s.", text.URL(strayURL), text.URL(s.Server.URL)), true
 	case otherInstall && !s.hasOurToken():
 		return finding.ForeignAgent.On(object, "The agent uses this URL, but was deployed by another Rancher installation (%s), and has no token of this one.", text.Short(uuid)), true
 	}
@@ -98,15 +95,6 @@ func (s *Snapshot) stray(address string) string {
 		return ""
 	}
 	return address
-}
-
-// showURL leaves out the parts of a URL where a credential could sit.
-func showURL(address string) string {
-	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || u.Host == "" {
-		return "an invalid URL"
-	}
-	return text.Short(fmt.Sprintf("%s://%s%s", u.Scheme, u.Host, u.EscapedPath()))
 }
 
 func (s *Snapshot) deploymentUID() string {

@@ -2,36 +2,38 @@ package finding
 
 import "github.com/remora/remora/api/v1alpha1"
 
+const redeployFleetAgent = "To have Fleet install the agent afresh, with a new token, raise spec.redeployAgentGeneration on the Fleet Cluster. What the agent has deployed stays."
+
 // Reasons about the Fleet agent.
 var (
 	FleetAgentMissing = &Entry{
 		Reason: "FleetAgentMissing", Area: FleetAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.FleetAgentHealthyCondition, Action: v1alpha1.RedeployFleetAgent,
-		Meaning: "The cluster has a Fleet Cluster and no Fleet agent, so no bundle is deployed.",
-		Remedy:  "Raise spec.redeployAgentGeneration on the Fleet Cluster.",
+		Meaning: "The cluster has a Fleet Cluster, and the child has no fleet-agent workload, so no bundle is deployed. Fleet does not notice, and does not put it back. It is an Info until --stuck-after has passed.",
+		Remedy:  redeployFleetAgent,
 	}
 	FleetAgentSilent = &Entry{
 		Reason: "FleetAgentSilent", Area: FleetAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.FleetAgentHealthyCondition, Action: v1alpha1.RedeployFleetAgent,
-		Meaning: "The Fleet agent has stopped checking in.",
-		Remedy:  "Raise spec.redeployAgentGeneration on the Fleet Cluster.",
+		Meaning: "The Fleet agent exists, and its check-in (every 15 minutes by default) is late by a whole interval and by --stuck-after. The message names the cause, such as `Unauthorized` after a restore of Rancher. It is not redeployed for a fault of its pod or of the network.",
+		Remedy:  redeployFleetAgent,
 	}
 	FleetReleaseStuck = &Entry{
 		Reason: "FleetReleaseStuck", Area: FleetAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.FleetAgentHealthyCondition, Action: v1alpha1.ResetFleetRelease,
-		Meaning: "The Fleet agent's own Helm release is pending or has no deployed revision.",
-		Remedy:  "Delete that release's blocking Secrets, and have the agent retry. Do not uninstall it.",
+		Meaning: "An upgrade of the Fleet agent's own Helm release was interrupted, and left a history that this version of Fleet cannot get past. Its bundle fails for ever with `cannot re-use a name that is still in use` or `release has no N version`. Raising redeployAgentGeneration does not clear it.",
+		Remedy:  "Delete that release's Secrets that are newer than its deployed revision, or all of them if none is deployed, and restart the agent. Do not uninstall the release: that removes the agent.",
 	}
 	FleetRegistrationFailing = &Entry{
 		Reason: "FleetRegistrationFailing", Area: FleetAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.FleetAgentHealthyCondition, Action: v1alpha1.RedeployFleetAgent,
-		Meaning: "The Fleet agent has never registered. The message names the cause.",
-		Remedy:  "Read the Fleet agent's log.",
+		Meaning: "The Fleet agent loops on `Failed to register agent`, although its pod may be Ready. In `the server could not find the requested resource (post clusterregistrations.meta.k8s.io)` the group is an artefact: it means a plain 404 from the agent's apiServerURL. The message names the cause. Only a stale or missing bootstrap Secret or a rejected token is repaired, since a redeploy changes nothing else.",
+		Remedy:  redeployFleetAgent,
 	}
 	FleetOwnerConflict = &Entry{
 		Reason: "FleetOwnerConflict", Area: FleetAgent, Severity: v1alpha1.SeverityWarning,
 		Condition: v1alpha1.FleetAgentHealthyCondition,
-		Meaning:   "Two Fleet Clusters manage the child.",
-		Remedy:    "Keep one of them.",
+		Meaning:   "Two Fleet Clusters manage the child, as a rule one made by Rancher and one by the Fleet add-on provider. Their agents may replace each other, so neither is repaired.",
+		Remedy:    "Choose one owner. For the add-on provider, annotate the Rancher cluster provisioning.cattle.io/externally-managed=true and clear its spec.fleetWorkspaceName; for Rancher, stop the add-on provider from importing this Cluster. Move your bundles' targets first: deleting a Fleet Cluster can remove what it deployed.",
 	}
 )

@@ -37,6 +37,8 @@ type Kind struct {
 	Indexes map[string]client.IndexerFunc
 	// Trim drops what no check reads, before an object is cached. A change to what remains starts a pass.
 	Trim func(client.Object)
+	// Routine, if set, blanks in a copy what checks read but whose change starts no pass.
+	Routine func(client.Object)
 	// Clusters names the Clusters that a change to the object concerns. It may name some that do
 	// not exist. If it is nil, no change starts a pass.
 	Clusters func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey

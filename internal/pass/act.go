@@ -9,6 +9,7 @@ import (
 	"github.com/remora/remora/internal/agent"
 	"github.com/remora/remora/internal/change"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/fleet"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/repair"
 )
@@ -71,6 +72,10 @@ func (p *pass) drop(v *view, action v1alpha1.Action, why ...finding.Finding) {
 // plan fails only for want of the manifest.
 func (p *pass) plan(ctx context.Context, v *view, findings []finding.Finding) (Step, error) {
 	step := Step{Action: findings[0].Action, Findings: findings}
+	if finding.Of(findings[0].Reason).Area == finding.FleetAgent {
+		step.Changes = fleet.Plan(v.fleet, step.Action, v.now)
+		return step, nil
+	}
 	var manifest *rancher.Manifest
 	if agent.NeedsManifest(v.agent, findings) {
 		token, err := p.tokens.ForRepair(ctx, v.link.Cluster.Name)

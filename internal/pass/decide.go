@@ -15,10 +15,12 @@ import (
 // decide runs the checks, judges earlier repairs by them, and marks the actions that may not run.
 func (p *pass) decide(ctx context.Context, v *view) {
 	p.check(v)
+	v.checkFleet()
+	v.checkMachines()
 	finding.Sort(v.findings)
 
 	history := repair.History(p.status.Repairs)
-	evidence := repair.Evidence{Findings: v.findings, Checked: v.checked}
+	evidence := repair.Evidence{Findings: v.findings, Checked: v.checked, Awaited: v.awaited}
 	if v.agent != nil {
 		evidence.RolledOut, evidence.Connected, evidence.RancherBusy = v.agent.RolledOut(), v.agent.Rancher.Connected(), v.agent.RancherBusy()
 	}

@@ -13,6 +13,8 @@ import (
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/fleet"
+	"github.com/remora/remora/internal/machines"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/rancher"
 )
@@ -62,12 +64,14 @@ func Kinds(version capi.Version) []management.Kind {
 		// Features decide what a repair writes, and never whether there is one.
 		{Object: &rancherv3.Feature{}, Optional: true, Trim: trimMarks},
 		{Object: &v1alpha1.RancherImportPolicy{}, Optional: true, Clusters: all},
+		fleet.Kind,
 	}
 	if version == "" {
 		return kinds
 	}
 	return append(kinds,
 		management.Kind{Object: version.NewCluster(), Sharded: true, Trim: capi.Trim, Clusters: management.Itself},
+		machines.Kind(version),
 		management.Kind{
 			Object: &corev1.Namespace{},
 			Trim:   func(obj client.Object) { obj.SetAnnotations(nil) },

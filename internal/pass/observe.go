@@ -15,6 +15,8 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/agent"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/fleet"
+	"github.com/remora/remora/internal/machines"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/repair"
@@ -39,11 +41,18 @@ type view struct {
 	// child and agent are nil unless the child was read.
 	child *remote.Child
 	agent *agent.Snapshot
+	// fleet and machines are nil where there is nothing of the kind to check.
+	fleet    *fleet.Snapshot
+	machines *machines.Snapshot
 
 	findings []finding.Finding
 	// checked and inapplicable are as in report.Verdict.
 	checked      map[string]bool
 	inapplicable map[string]string
+	// awaited is as in repair.Evidence.
+	awaited map[v1alpha1.Action]bool
+	// rechecks is when things that are under way, and no finding yet, start to count as stuck.
+	rechecks []time.Time
 }
 
 func (p *pass) observe(ctx context.Context) (*view, error) {
@@ -56,9 +65,11 @@ func (p *pass) observe(ctx context.Context) (*view, error) {
 		p.status.RancherCluster, p.status.ChildUID, p.status.RedeployPending = linked.Name, "", false
 	}
 	v.findings = gates(v.standing, p.status, p.ImportGrace, v.now)
+	if err := p.observeMachines(ctx, v); err != nil {
+		return v, err
+	}
 	if stopped(v.findings) {
-		p.Children.Drop(p.Cluster.Key())
-		return v, nil
+		return v, p.observeClosed(ctx, v)
 	}
 
 	err := p.observeChild(ctx, v)
@@ -70,7 +81,11 @@ func (p *pass) observe(ctx context.Context) (*view, error) {
 		v.findings = append(v.findings, unread.finding)
 		return v, nil
 	}
-	return v, err
+	if err != nil {
+		return v, err
+	}
+	v.observeNodes(ctx, v.child)
+	return v, p.observeFleet(ctx, v)
 }
 
 func (p *pass) observeManagement(ctx context.Context, v *view) (err error) {

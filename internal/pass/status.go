@@ -61,7 +61,7 @@ func (p *pass) recheckAt(v *view) time.Time {
 		return now.Add(min(max(now.Sub(since)/2, minRecheck), limit))
 	}
 	// Times are judged from the look itself: one that passed during it is due at once.
-	times := []time.Time{repair.History(p.status.Repairs).NextChange(p.Limits, v.now)}
+	times := append([]time.Time{repair.History(p.status.Repairs).NextChange(p.Limits, v.now)}, v.rechecks...)
 	for _, f := range v.findings {
 		times = append(times, f.RecheckAt)
 		switch {

@@ -15,6 +15,8 @@ type Evidence struct {
 	Findings []finding.Finding
 	// Checked holds the conditions whose checks ran. In the others, no finding proves nothing.
 	Checked map[string]bool
+	// Awaited holds the actions whose effect is yet to be seen, even if their finding is gone.
+	Awaited map[v1alpha1.Action]bool
 	// RolledOut is true if the agent has a ready pod, and none of an earlier spec.
 	RolledOut bool
 	Connected bool
@@ -54,7 +56,7 @@ func (e Evidence) judge(r *v1alpha1.Repair, limits Limits, now time.Time) v1alph
 		return v1alpha1.OutcomeReverted
 	}
 
-	gone := !stands && e.Checked[finding.Of(r.Reason).Condition]
+	gone := !stands && e.Checked[finding.Of(r.Reason).Condition] && !e.Awaited[r.Action]
 	switch {
 	case gone && !action.NeedsAgent:
 		return v1alpha1.OutcomeConfirmed

@@ -1,0 +1,173 @@
+package machines
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+)
+
+// +kubebuilder:rbac:groups=rke-machine.cattle.io,resources=hetznermachines,verbs=get
+
+const (
+	// maxExamined bounds the machines of one cluster whose Secrets are read, in requests of batch.
+	maxExamined = 1000
+	batch       = 100
+	maxNodes    = 5000
+)
+
+// Observe fills in a Snapshot whose Cluster, Machines, Server and StuckAfter are set, all but its
+// Nodes. It asks the management cluster nothing unless one of Rancher's machines is overdue.
+func Observe(ctx context.Context, s *Snapshot, cache, live client.Reader, now time.Time) {
+	overdue := s.stuck(awaitingPlan, now)
+	if len(overdue) == 0 {
+		return
+	}
+	namespace := s.Cluster.Namespace
+	s.Plans = readPlans(ctx, live, namespace, overdue[:min(len(overdue), maxExamined)])
+	silent := s.stuck(installerSilent, now)
+	if len(silent) == 0 {
+		return
+	}
+	s.ExpiredTokens = readExpiredTokens(ctx, live, namespace, silent)
+	s.UserDataDropped = dropsUserData(ctx, live, namespace, silent)
+	if owner := metav1.GetControllerOf(&s.Cluster.ObjectMeta); owner != nil {
+		if provisioning, ok := read.Get[rancherv3.ProvisioningCluster](ctx, cache, namespace, owner.Name).Found(); ok {
+			for _, variable := range provisioning.Spec.AgentEnvVars {
+				if variable.Name == rancher.EnvStrictVerify {
+					s.StrictVerify = variable.Value
+				}
+			}
+		}
+	}
+}
+
+// labelIn returns selectors that together match each of the values that a label can have.
+func labelIn(key string, values []string) []client.MatchingLabelsSelector {
+	var selectors []client.MatchingLabelsSelector
+	values = slices.DeleteFunc(values, func(value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
+	for some := range slices.Chunk(values, batch) {
+		if in, err := labels.NewRequirement(key, selection.In, some); err == nil {
+			selectors = append(selectors, client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*in)})
+		}
+	}
+	return selectors
+}
+
+func readPlans(ctx context.Context, live client.Reader, namespace string, machines []capi.Machine) read.Result[map[string]Plan] {
+	const machineLabel = "rke.cattle.io/machine-name"
+	plans := map[string]Plan{}
+	for _, selector := range labelIn(machineLabel, names(machines)) {
+		var secrets corev1.SecretList
+		if err := live.List(ctx, &secrets, client.InNamespace(namespace), selector, client.MatchingFields{"type": "rke.cattle.io/machine-plan"}); err != nil {
+			return read.Failed[map[string]Plan](&read.Error{Subject: "the machines' plan Secrets", Err: err})
+		}
+		for i := range secrets.Items {
+			if secret := &secrets.Items[i]; len(secret.Data["plan"]) > 0 {
+				plans[secret.Labels[machineLabel]] = viewPlan(secret)
+			}
+		}
+	}
+	return read.Found(plans)
+}
+
+// viewPlan goes by the keys that only the system agent writes. The Machine's conditions say the
+// same of a silent machine as of a failing one.
+func viewPlan(secret *corev1.Secret) Plan {
+	has := func(key string) bool { return len(secret.Data[key]) > 0 }
+	sum := sha256.Sum256(secret.Data["plan"])
+	progress := string(secret.Data["plan-state"])
+	delivered, err := time.Parse(time.RFC3339, secret.Annotations["rke.cattle.io/plan-last-updated"])
+	if err != nil {
+		delivered = secret.CreationTimestamp.Time
+	}
+	return Plan{
+		Delivered: delivered,
+		Applied:   has("appliedPlan"),
+		Failing:   string(secret.Data["failed-checksum"]) == hex.EncodeToString(sum[:]) || progress == "failed",
+		CheckedIn: progress != "" && progress != "pending" ||
+			slices.ContainsFunc([]string{"applied-checksum", "failed-checksum", "failure-count", "last-apply-time", "probe-statuses"}, has),
+	}
+}
+
+// readExpiredTokens reads the metadata of the token Secrets of the machines' bootstrap ServiceAccounts.
+func readExpiredTokens(ctx context.Context, live client.Reader, namespace string, machines []capi.Machine) read.Result[map[string]bool] {
+	const accountLabel = "cattle.io/service-account.name"
+	machineOf, expired := map[string]string{}, map[string]bool{}
+	for _, m := range machines {
+		machineOf[rancher.ConcatName(m.Bootstrap.Name, "machine", "bootstrap")] = m.Name
+	}
+	for _, selector := range labelIn(accountLabel, slices.Sorted(maps.Keys(machineOf))) {
+		secrets, err := read.Metadata(ctx, live, corev1.SchemeGroupVersion.WithKind("Secret"), client.InNamespace(namespace), selector)
+		if err != nil {
+			return read.Failed[map[string]bool](err)
+		}
+		for _, secret := range secrets {
+			if secret.Annotations["rke.cattle.io/bootstrap-token-invalidated"] == "true" {
+				expired[machineOf[secret.Labels[accountLabel]]] = true
+			}
+		}
+	}
+	return read.Found(expired)
+}
+
+// dropsUserData looks at one Hetzner machine. It gives a hint only, so one that cannot be read stays a suspect.
+func dropsUserData(ctx context.Context, live client.Reader, namespace string, machines []capi.Machine) bool {
+	const kind = "HetznerMachine"
+	i := slices.IndexFunc(machines, func(m capi.Machine) bool { return m.Infrastructure.Kind == kind })
+	if i < 0 {
+		return false
+	}
+	var machine unstructured.Unstructured // Its schema is generated from the driver's flags.
+	machine.SetGroupVersionKind(schema.GroupVersionKind{Group: "rke-machine.cattle.io", Version: "v1", Kind: kind})
+	if live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: machines[i].Infrastructure.Name}, &machine) != nil {
+		return true
+	}
+	fromFile, _, _ := unstructured.NestedBool(machine.Object, "spec", "userDataFromFile")
+	return !fromFile
+}
+
+// ReadNodes lists a child's Nodes.
+func ReadNodes(ctx context.Context, child client.Reader) read.Result[[]Node] {
+	var nodes []Node
+	next := ""
+	for range maxNodes / batch {
+		var page corev1.NodeList
+		if err := child.List(ctx, &page, client.Limit(batch), client.Continue(next)); err != nil {
+			return read.Failed[[]Node](&read.Error{Subject: "the child's Nodes", Err: err})
+		}
+		for i := range page.Items {
+			nodes = append(nodes, viewNode(&page.Items[i]))
+		}
+		if next = page.Continue; next == "" {
+			return read.Found(nodes)
+		}
+	}
+	return read.Failed[[]Node](fmt.Errorf("the child has more Nodes than the limit of %d", maxNodes))
+}
+
+func viewNode(n *corev1.Node) Node {
+	node := Node{Name: n.Name, ProviderID: n.Spec.ProviderID}
+	node.Uninitialized = slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitializedTaint })
+	for _, address := range n.Status.Addresses {
+		node.Addresses = append(node.Addresses, address.Address)
+	}
+	return node
+}

@@ -1,0 +1,75 @@
+package pass
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/fleet"
+)
+
+// observeFleet needs a child that was read. One without a Fleet Cluster is asked nothing.
+func (p *pass) observeFleet(ctx context.Context, v *view) error {
+	if v.agent == nil {
+		return nil
+	}
+	clusters, err := fleet.Find(ctx, p.Cache, p.Cluster, v.link.Cluster)
+	if err != nil {
+		return err
+	}
+	if len(clusters) == 0 {
+		v.inapplicable[v1alpha1.FleetAgentHealthyCondition] = "The cluster has no Fleet Cluster."
+		return nil
+	}
+	readCtx, cancel := context.WithTimeout(ctx, childTimeout)
+	defer cancel()
+	v.fleet = &fleet.Snapshot{Clusters: clusters, Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter}
+	fleet.Observe(readCtx, v.fleet, v.child, p.Live, v.now)
+	return context.Cause(ctx)
+}
+
+// checkFleet comes after the cluster agent's check, whose findings can forbid its actions.
+func (v *view) checkFleet() {
+	if v.fleet == nil {
+		return
+	}
+	verdict := fleet.Check(v.fleet, v.now)
+	if why := v.fleetOffLimits(); why != "" {
+		for i, f := range verdict.Findings {
+			if f.Action != "" {
+				verdict.Findings[i] = f.ReportOnly(why + " " + f.Remedy)
+			}
+		}
+	}
+	v.take(v1alpha1.FleetAgentHealthyCondition, verdict)
+	v.awaited = fleet.Awaited(v.fleet, v.now)
+}
+
+// fleetOffLimits says why no Fleet action may run on this cluster, or nothing.
+func (v *view) fleetOffLimits() string {
+	if !v.selected && !v.link.Managed {
+		return "The Cluster is not selected for auto-import, so Remora leaves its Fleet agent alone."
+	}
+	for _, blocker := range []*finding.Entry{finding.ChildIdentityChanged, finding.CleanupInProgress, finding.ForeignAgent, finding.ServerURLMismatch} {
+		if finding.Has(v.findings, blocker) {
+			return fmt.Sprintf("Nothing is repaired while %s stands.", blocker.Reason)
+		}
+	}
+	// Both actions delete: a redeploy has Fleet do it.
+	if finding.Has(v.findings, finding.HostsRancher) {
+		return "The child runs its own Rancher, and a Fleet with it, so Remora has nothing deleted there."
+	}
+	// A tenant can forge a link, and show any child behind it, but cannot give that child another cluster's token.
+	if owner, _ := v.agent.TokenOwner.Found(); fleet.MadeByRancher(v.fleet.Cluster()) && owner != v.link.Cluster.Name {
+		return fmt.Sprintf("Remora waits until the cluster agent has a token of Rancher cluster %s, which shows that the Fleet Cluster is this child's.", v.link.Cluster.Name)
+	}
+	return ""
+}
+
+// take adds the verdict of the checks behind a condition.
+func (v *view) take(condition string, verdict finding.Verdict) {
+	v.findings = append(v.findings, verdict.Findings...)
+	v.checked[condition] = !verdict.Undecided
+	v.rechecks = append(v.rechecks, verdict.RecheckAt)
+}
