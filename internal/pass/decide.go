@@ -24,7 +24,7 @@ func (p *pass) decide(ctx context.Context, v *view) {
 	if v.agent != nil {
 		evidence.RolledOut, evidence.Connected, evidence.RancherBusy = v.agent.RolledOut(), v.agent.Rancher.Connected(), v.agent.RancherBusy()
 	}
-	evidence.Outage = slices.ContainsFunc(history, v1alpha1.Repair.Open) && p.Web.Ping(ctx, v.server) != nil
+	evidence.Outage = p.outage(ctx, v, history)
 	history = history.Settle(evidence, p.Limits, v.now)
 	p.status.Repairs = history
 
@@ -33,6 +33,15 @@ func (p *pass) decide(ctx context.Context, v *view) {
 			p.permit(ctx, v, i, history)
 		}
 	}
+}
+
+// outage is only asked for an open repair. One that is about to count as failed gets a fresh
+// answer, since the outage may have begun after the last one.
+func (p *pass) outage(ctx context.Context, v *view, history repair.History) bool {
+	if slices.ContainsFunc(history, func(r v1alpha1.Repair) bool { return !r.Deadline.IsZero() && !v.now.Before(r.Deadline.Time) }) {
+		return p.Web.PingSince(ctx, v.server, v.now) != nil
+	}
+	return slices.ContainsFunc(history, v1alpha1.Repair.Open) && p.Web.Ping(ctx, v.server) != nil
 }
 
 func (p *pass) check(v *view) {

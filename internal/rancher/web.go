@@ -99,9 +99,14 @@ func (w *Web) Manifest(ctx context.Context, server Server, id, token string) (*M
 
 // Ping says why Rancher does not answer, or nil. A whole fleet shares one recent answer.
 func (w *Web) Ping(ctx context.Context, server Server) error {
+	return w.PingSince(ctx, server, time.Now().Add(-pingLifetime))
+}
+
+// PingSince is Ping with an answer that came after notBefore.
+func (w *Web) PingSince(ctx context.Context, server Server, notBefore time.Time) error {
 	_, err, _ := w.pings.Do("", func() (any, error) {
 		w.mu.Lock()
-		fresh, err := w.trust == w.trustFor(server) && time.Since(w.pingedAt) < pingLifetime, w.pingErr
+		fresh, err := w.trust == w.trustFor(server) && w.pingedAt.After(notBefore), w.pingErr
 		w.mu.Unlock()
 		if fresh {
 			return nil, err
