@@ -1,4 +1,4 @@
-{{/* The longest suffix is "-metrics-reader". */}}
+{{/* It leaves room for a suffix in the 63 characters of a Service's name. */}}
 {{- define "remora.name" -}}
 {{- ternary .Release.Name (printf "remora-%s" .Release.Name) (contains "remora" .Release.Name) | trunc 48 | trimSuffix "-" -}}
 {{- end }}
@@ -20,7 +20,9 @@ account, and namespace unless it is cluster-wide.
 */}}
 {{- define "remora.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
-{{- $metadata := dict "name" .name "labels" (include "remora.labels" .root | fromYaml) }}
+{{- /* clusterctl deletes only the cluster-wide roles whose names start with the provider's namespace. */}}
+{{- $name := ternary (print .root.Release.Namespace "-" .name) .name (empty .namespace) }}
+{{- $metadata := dict "name" $name "labels" (include "remora.labels" .root | fromYaml) }}
 {{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,7 +40,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
-  name: {{ .name }}
+  name: {{ $name }}
 subjects:
   - kind: ServiceAccount
     name: {{ .account }}

@@ -15,27 +15,31 @@
 {{- range $rule := $generated.ClusterRole }}
 {{- range $group := $rule.apiGroups }}
 {{- range $resource := $rule.resources }}
-  {{- $on := dict "apiGroups" (list $group) "resources" (list $resource) }}
+  {{- $on := merge (dict "apiGroups" (list $group) "resources" (list $resource)) (pick $rule "resourceNames") }}
   {{- $writes := without $rule.verbs "get" "list" "watch" }}
   {{- $reads := without $rule.verbs "create" "update" "patch" "delete" "deletecollection" }}
   {{- if and $.Values.readOnly (not (has $group $ownGroups)) }}
     {{- $writes = list }}
   {{- end }}
   {{- $whole := merge (dict "verbs" (concat $reads $writes)) $on }}
-  {{- $besideCluster := or (eq $group "cluster.x-k8s.io" "events.k8s.io") (eq $resource "secrets" "rancherimports" "rancherimports/status") }}
+  {{- $besideCluster := or (eq $group "cluster.x-k8s.io" "rke-machine.cattle.io" "events.k8s.io") (eq $resource "secrets" "rancherimports" "rancherimports/status") }}
 
   {{- if not $whole.verbs }}
   {{- else if and $.Values.watchNamespace $besideCluster }}
     {{- $watched = append $watched $whole }}
   {{- else if and $.Values.watchNamespace $writes (not (has $group $ownGroups)) }}
-    {{- /* A Fleet Cluster is named as its Rancher cluster, or lives beside its Cluster. */}}
+    {{- /* Fleet's objects are named after the Rancher cluster, unless its Cluster API add-on made them. */}}
     {{- if $reads }}
       {{- $everywhere = append $everywhere (merge (dict "verbs" $reads) $on) }}
     {{- end }}
-    {{- with $.Values.rancherClusters }}
+    {{- $names := list }}
+    {{- range $.Values.rancherClusters }}
+      {{- $names = append $names (ternary (print "fleet-agent-" .) . (eq $resource "bundledeployments")) }}
+    {{- end }}
+    {{- with $names }}
       {{- $everywhere = append $everywhere (merge (dict "verbs" $writes "resourceNames" .) $on) }}
     {{- end }}
-    {{- if eq $group "fleet.cattle.io" }}
+    {{- if eq (print $resource "." $group) "clusters.fleet.cattle.io" }}
       {{- $watched = append $watched (merge (dict "verbs" $writes) $on) }}
     {{- end }}
   {{- else }}

@@ -1,0 +1,264 @@
+package install_test
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/component-helpers/auth/rbac/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/crds"
+	"github.com/remora/remora/test/lab/kube"
+	"github.com/remora/remora/test/lab/labtest"
+)
+
+func (s site) helm(args ...string) lab.Result {
+	s.t.Helper()
+	return s.run(nil, s.helmPath(), append(args, "--namespace="+ownNamespace)...)
+}
+
+func (s site) chart() string { return filepath.Join(s.dist, "remora-"+version[1:]+".tgz") }
+
+// upgrade installs the release's chart, or upgrades to it.
+func (s site) upgrade(values ...string) {
+	s.t.Helper()
+	s.succeed(s.helm(append([]string{"upgrade", "--install", "--create-namespace", "--reset-values", "remora", s.chart()}, values...)...))
+}
+
+func (s site) kubectl(args ...string) string {
+	s.t.Helper()
+	return s.succeed(s.run(nil, s.Pool.Programs.Kubectl, args...))
+}
+
+type access = authorizationv1.ResourceAttributes
+
+func (s site) allowed(to access) bool {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: managerUser, ResourceAttributes: &to}}
+	s.Must(s.Client.Create(s.ctx, review))
+	return review.Status.Allowed
+}
+
+func (s site) refusals(since kube.Mark) []kube.Request {
+	requests, err := since.Requests(managerUser)
+	s.Must(err)
+	s.Expect(requests).NotTo(BeEmpty())
+	return slices.DeleteFunc(requests, func(r kube.Request) bool { return r.Code != http.StatusForbidden })
+}
+
+// expectStatus waits for a listener of the manager. Its certificate is self-signed.
+func (s site) expectStatus(url, token string, want int) {
+	s.t.Helper()
+	web := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	s.Must(lab.Wait(s.ctx, func(ctx context.Context) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+		s.Must(err)
+		if token != "" {
+			request.Header.Set("Authorization", "Bearer "+token)
+		}
+		response, err := web.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != want {
+			return fmt.Errorf("%s answers %s", url, response.Status)
+		}
+		return nil
+	}))
+}
+
+func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
+	s := newSite(t)
+	c := s.importSimulated()
+
+	t.Log("An upgrade brings the CRDs up to date")
+	older := t.TempDir()
+	s.Must(os.CopyFS(older, os.DirFS(root+"/config/chart")))
+	crd := filepath.Join(older, "generated/crds/addons.cluster.x-k8s.io_rancherimports.yaml")
+	s.write(crd, []byte(strings.Replace(string(s.read(crd)), "redeployPending:", "olderField:", 1)))
+	s.succeed(s.helm("install", "--create-namespace", "remora", older))
+	stored := func() string {
+		return s.kubectl("get", "crd/rancherimports.addons.cluster.x-k8s.io", "-o=jsonpath={.spec}")
+	}
+	s.Expect(stored()).NotTo(ContainSubstring(`"redeployPending"`))
+	s.upgrade()
+	s.Expect(stored()).To(ContainSubstring(`"redeployPending"`))
+	s.Expect(s.deployment().Spec.Template.Spec.Containers[0].Image).To(Equal(image + ":" + version))
+	s.expectRestricted()
+
+	t.Log("The manager leads, answers its probes and repairs, and its role refuses it nothing")
+	health, err := lab.FreeAddress()
+	s.Must(err)
+	mark, manager := s.Management.Mark(), s.startInstalled("--health-addr="+health)
+	s.WaitReady(c.Cluster, "Healthy")
+	container := s.deployment().Spec.Template.Spec.Containers[0]
+	s.expectStatus("http://"+health+container.LivenessProbe.HTTPGet.Path, "", http.StatusOK)
+	s.expectStatus("http://"+health+container.ReadinessProbe.HTTPGet.Path, "", http.StatusOK)
+	s.Expect(container.Resources.Requests).To(And(HaveKey(corev1.ResourceCPU), HaveKey(corev1.ResourceMemory)))
+	s.Must(s.Client.Get(s.ctx, client.ObjectKey{Namespace: ownNamespace, Name: "remora"}, &coordinationv1.Lease{}))
+	s.expectRestore(c)
+	s.Expect(manager.Stop()).To(BeZero())
+	s.Expect(s.refusals(mark)).To(BeEmpty())
+
+	t.Log("Uninstalling leaves the CRDs, and every cluster as it was")
+	clusters := func() string {
+		return s.kubectl("get", "clusters.cluster.x-k8s.io,clusters.management.cattle.io,secrets", "--namespace="+c.Namespace, "-o=yaml")
+	}
+	before := clusters()
+	c.simulated.ResetRequests()
+	s.succeed(s.helm("uninstall", "remora"))
+	s.Expect(strings.Fields(s.kubectl("get", "crds,deployments,services,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings",
+		"-A", "--selector=app.kubernetes.io/name=remora", "-o=name"))).To(HaveExactElements(
+		HaveSuffix("/rancherimportpolicies.addons.cluster.x-k8s.io"), HaveSuffix("/rancherimports.addons.cluster.x-k8s.io")))
+	s.upgrade() // It takes the CRDs up again.
+	s.succeed(s.helm("uninstall", "remora"))
+	s.kubectl("delete", "crds", "--selector=app.kubernetes.io/name=remora")
+	s.Expect(clusters()).To(Equal(before))
+	s.Expect(before).NotTo(ContainSubstring("remora.addons"))
+	s.Expect(c.writes()).To(BeEmpty())
+	s.Expect(c.Healthy(s.ctx)).To(Succeed())
+}
+
+func TestTheReadOnlyRoleDiagnosesAndCannotWrite(t *testing.T) {
+	s := newSite(t)
+	c := s.importSimulated()
+	s.upgrade("--set=readOnly=true")
+	s.kubectl("apply", "-f", s.write(filepath.Join(t.TempDir(), "policy.yaml"),
+		[]byte("{apiVersion: addons.cluster.x-k8s.io/v1alpha1, kind: RancherImportPolicy, metadata: {name: all}, spec: {mode: Repair}}")))
+	mark := s.Management.Mark()
+	s.startInstalled()
+	s.WaitReady(c.Cluster, "Healthy")
+	s.deleteAgent(c)
+
+	s.Expect(s.WaitFinding(c.Cluster, "AgentMissing").HeldBy).To(Equal(v1alpha1.HeldByPolicy))
+	s.Expect(c.writes()).To(BeEmpty())
+	s.Expect(s.refusals(mark)).To(BeEmpty())
+	rights := s.kubectl("auth", "can-i", "--list", "--no-headers", "--namespace="+c.Namespace, "--as="+managerUser)
+	s.Expect(rights).To(ContainSubstring("clusters.management.cattle.io"))
+	for line := range strings.Lines(rights) {
+		if !strings.HasPrefix(line, "rancherimports.") && !strings.HasPrefix(line, "events.") && !strings.Contains(line, "reviews.") {
+			s.Expect(line).NotTo(MatchRegexp(`\b(create|update|patch|delete)`))
+		}
+	}
+}
+
+func TestTheSingleNamespaceRoleReachesOnlyItsOwnClusters(t *testing.T) {
+	s := newSite(t)
+	c := s.importSimulated()
+	other := s.AddCluster(lab.ClusterOptions{Namespace: "other-team", NoChild: true})
+
+	t.Log("Without its Rancher ID, a cluster's token is unknown and not stale")
+	s.upgrade("--set=watchNamespace=" + c.Namespace)
+	manager := s.startInstalled()
+	s.Expect(s.WaitFinding(c.Cluster, "CheckIncomplete").Message).To(ContainSubstring("forbidden"))
+	s.Expect(c.writes()).To(BeEmpty())
+	manager.Stop()
+
+	t.Log("With it, the whole repair works")
+	s.upgrade("--set=watchNamespace="+c.Namespace, "--set=rancherClusters={"+c.Rancher.ID+"}")
+	mark := s.Management.Mark()
+	s.startInstalled()
+	s.WaitStatus(c.Cluster, "a whole check", func(status labtest.Status) bool { return status.Finding("CheckIncomplete").Reason == "" })
+	s.expectRestore(c)
+	s.Expect(s.refusals(mark)).To(BeEmpty())
+
+	for _, to := range []access{
+		{Verb: "get", Resource: "secrets", Namespace: other.Namespace},
+		{Verb: "get", Resource: "secrets", Namespace: other.Rancher.ID},
+		{Verb: "list", Resource: "secrets", Namespace: c.Rancher.ID},
+		{Verb: "list", Group: "cluster.x-k8s.io", Resource: "clusters", Namespace: other.Namespace},
+		{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "rancherimports", Namespace: other.Namespace},
+		{Verb: "patch", Group: "management.cattle.io", Resource: "clusters", Name: other.Rancher.ID},
+		{Verb: "patch", Group: "fleet.cattle.io", Resource: "clusters", Namespace: "fleet-default", Name: other.Rancher.ID},
+	} {
+		s.Expect(s.allowed(to)).To(BeFalse(), "%+v", to)
+	}
+}
+
+func TestAnAirGappedAndMonitoredSite(t *testing.T) {
+	s := newSite(t)
+	operator := schema.GroupVersion{Group: "monitoring.coreos.com", Version: "v1"}
+	s.Must(crds.Install(s.ctx, s.Management.Config, crds.Set{
+		crds.Schemaless(operator.WithKind("ServiceMonitor"), apiextensionsv1.NamespaceScoped, false),
+		crds.Schemaless(operator.WithKind("PrometheusRule"), apiextensionsv1.NamespaceScoped, false),
+	}))
+	c := s.importSimulated()
+	s.upgrade("--values=testdata/air-gapped.yaml", "--set=rancher.url="+s.Rancher.OtherURL(),
+		"--set-file=rancher.caBundle="+s.write(filepath.Join(t.TempDir(), "ca.crt"), s.Rancher.CA()))
+	s.expectRestricted()
+
+	pod := s.deployment().Spec.Template.Spec
+	s.Expect(pod.ImagePullSecrets).To(ConsistOf(HaveField("Name", "inside")))
+	s.Expect(pod.Containers[0].Image).To(HavePrefix("inside.example:5000/remora@sha256:"))
+	s.Expect(pod.Containers[0].Args).To(ContainElements("--allow=ScaleUpAgent,RepointAgent", "--rancher-url="+s.Rancher.OtherURL()))
+	s.Expect(pod.Containers[0].Env).To(ContainElements(
+		corev1.EnvVar{Name: "HTTPS_PROXY", Value: "http://proxy.example:3128"},
+		corev1.EnvVar{Name: "NO_PROXY", Value: "$(KUBERNETES_SERVICE_HOST),.svc,10.0.0.0/8"},
+		And(HaveField("Name", "GOMEMLIMIT"), HaveField("ValueFrom.ResourceFieldRef.Resource", "limits.memory")),
+	))
+	s.Expect(s.kubectl("get", "prometheusrule/remora", "configmap/remora-dashboard", "--namespace="+ownNamespace, "-o=json")).To(And(
+		ContainSubstring("https://docs.example/remora/reasons.md#{{ $labels.reason | toLower }}"), Not(ContainSubstring("github.com"))))
+
+	diagnostics, err := lab.FreeAddress()
+	s.Must(err)
+	s.startInstalled("--diagnostics-address=" + diagnostics)
+	s.WaitReady(c.Cluster, "Healthy")
+	s.expectRestore(c)
+
+	t.Log("The ServiceMonitor's token reads the metrics and no more")
+	secret := &corev1.Secret{}
+	s.Must(s.Client.Get(s.ctx, client.ObjectKey{Namespace: ownNamespace, Name: s.kubectl("get", "servicemonitor/remora-metrics",
+		"--namespace="+ownNamespace, "-o=jsonpath={.spec.endpoints[0].authorization.credentials.name}")}, secret))
+	token, err := s.Management.Clientset.CoreV1().ServiceAccounts(ownNamespace).CreateToken(s.ctx,
+		secret.Annotations[corev1.ServiceAccountNameKey], &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	s.Must(err)
+	s.expectStatus("https://"+diagnostics+"/metrics", token.Status.Token, http.StatusOK)
+	s.expectStatus("https://"+diagnostics+"/metrics", "", http.StatusUnauthorized)
+	s.expectStatus("https://"+diagnostics+"/debug/pprof/", token.Status.Token, http.StatusForbidden)
+}
+
+func TestTheChartRefusesBadValuesByName(t *testing.T) {
+	s := newSite(t)
+	for value, named := range map[string]string{
+		"readonly=true":             "readonly",
+		"mode=Off":                  "mode",
+		"watchNamespace=a b":        "watchNamespace",
+		"rancherClusters={c-abcde}": "watchNamespace, which is not set",
+		"rancher.url=http://plain":  "url",
+		"rancher.caBundle=ca.pem":   "caBundle",
+	} {
+		s.Expect(s.helm("template", "remora", s.chart(), "--set="+value)).To(
+			And(HaveField("ExitCode", 1), HaveField("Stderr", ContainSubstring(named))), value)
+	}
+}
+
+func TestTheDefaultRoleIsTheGeneratedOne(t *testing.T) {
+	s := newSite(t)
+	s.upgrade()
+	s.kubectl("apply", "-f", root+"/config/rbac/role.yaml")
+	var generated, installed rbacv1.ClusterRole
+	s.Must(s.Client.Get(s.ctx, client.ObjectKey{Name: "remora-manager"}, &generated))
+	s.Must(s.Client.Get(s.ctx, client.ObjectKey{Name: ownNamespace + "-remora-manager"}, &installed))
+	_, lacking := validation.Covers(installed.Rules, generated.Rules)
+	_, excess := validation.Covers(generated.Rules, installed.Rules)
+	s.Expect(lacking).To(BeEmpty())
+	s.Expect(excess).To(BeEmpty())
+}

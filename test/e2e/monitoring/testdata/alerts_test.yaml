@@ -1,0 +1,192 @@
+rule_files:
+  - ../../../../config/chart/monitoring/alerts.yaml
+
+tests:
+  - name: a cluster that stays broken is named, and one that is repaired is not
+    interval: 1m
+    input_series:
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="ForeignAgent"}
+        values: 1x20 stale
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="blog", rancher_cluster="c-blog", state="Broken", reason="AgentMissing"}
+        values: 1x5 stale
+    alert_rule_test:
+      - {alertname: RemoraImportBroken, eval_time: 10m, exp_alerts: []}
+      - alertname: RemoraImportBroken
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster_namespace: prod, cluster_name: shop, rancher_cluster: c-shop, reason: ForeignAgent}
+            exp_annotations:
+              summary: "The Rancher import of prod/shop is broken: ForeignAgent"
+              description: "Run `remora check shop -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#foreignagent
+      - {alertname: RemoraImportBroken, eval_time: 22m, exp_alerts: []}
+
+  - name: a new reason and a new leader do not start the wait again
+    interval: 1m
+    input_series:
+      - series: remora_cluster_unhealthy{job="remora", pod="a", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="AgentMissing"}
+        values: 1x8 stale
+      - series: remora_cluster_unhealthy{job="remora", pod="b", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="AgentNotRunning"}
+        values: _x10 1x20
+    alert_rule_test:
+      - alertname: RemoraImportBroken
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster_namespace: prod, cluster_name: shop, rancher_cluster: c-shop, reason: AgentNotRunning}
+            exp_annotations:
+              summary: "The Rancher import of prod/shop is broken: AgentNotRunning"
+              description: "Run `remora check shop -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#agentnotrunning
+
+  - name: an outage is one alert, which hides its symptoms and no other fault
+    interval: 1m
+    input_series:
+      - series: remora_findings{job="remora", reason="RancherUnavailable", severity="Error"}
+        values: 300x60
+      - series: remora_findings{job="shard", reason="RancherUnavailable", severity="Error"}
+        values: 200x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="blog", rancher_cluster="c-blog", state="Broken", reason="RancherUnavailable"}
+        values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="docs", rancher_cluster="c-docs", state="Broken", reason="FleetAgentSilent"}
+        values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="mail", rancher_cluster="c-mail", state="Unknown", reason="ChildUnreachable"}
+        values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="ForeignAgent"}
+        values: 1x60
+    alert_rule_test:
+      - {alertname: RemoraRancherUnavailable, eval_time: 4m, exp_alerts: []}
+      - alertname: RemoraRancherUnavailable
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Rancher does not answer. Clusters disconnected: 500"
+              description: "Disruptive repairs wait until it answers. Check Rancher's pods, ingress, DNS and certificate."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#rancherunavailable
+      - alertname: RemoraImportBroken
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster_namespace: prod, cluster_name: shop, rancher_cluster: c-shop, reason: ForeignAgent}
+            exp_annotations:
+              summary: "The Rancher import of prod/shop is broken: ForeignAgent"
+              description: "Run `remora check shop -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#foreignagent
+      - {alertname: RemoraImportUnknown, eval_time: 45m, exp_alerts: []}
+
+  - name: a cluster gets time to reconnect after an outage
+    interval: 1m
+    input_series:
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="RancherUnavailable"}
+        values: 1x30 stale
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="RancherDisconnected"}
+        values: _x31 1x30
+    alert_rule_test:
+      - {alertname: RemoraImportBroken, eval_time: 35m, exp_alerts: []}
+      - alertname: RemoraImportBroken
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster_namespace: prod, cluster_name: shop, rancher_cluster: c-shop, reason: RancherDisconnected}
+            exp_annotations:
+              summary: "The Rancher import of prod/shop is broken: RancherDisconnected"
+              description: "Run `remora check shop -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#rancherdisconnected
+
+  - name: a child that cannot be read is named after half an hour
+    interval: 1m
+    input_series:
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Unknown", reason="ChildUnauthorized"}
+        values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="blog", rancher_cluster="c-blog", state="Unknown", reason="NotChecked"}
+        values: 1x60
+    alert_rule_test:
+      - {alertname: RemoraImportUnknown, eval_time: 25m, exp_alerts: []}
+      - alertname: RemoraImportUnknown
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: prod, cluster_name: shop, rancher_cluster: c-shop, reason: ChildUnauthorized}
+            exp_annotations:
+              summary: "The Rancher import of prod/shop cannot be checked: ChildUnauthorized"
+              description: "Run `remora check shop -n prod --from-status` for what the manager sees."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#childunauthorized
+
+  - name: a queue at the brake is news only behind a failure
+    interval: 1m
+    input_series:
+      - series: remora_brake_clusters{reason="CAChecksumMismatch", state="Waiting"}
+        values: 40x30
+      - series: remora_brake_clusters{reason="CAChecksumMismatch", state="Failed"}
+        values: 5x30
+      - series: remora_brake_clusters{reason="CredentialsStale", state="Waiting"}
+        values: 90x30
+      - series: remora_brake_clusters{reason="CredentialsStale", state="Failed"}
+        values: 0x30
+    alert_rule_test:
+      - alertname: RemoraBrakeHolding
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: CAChecksumMismatch}
+            exp_annotations:
+              summary: "Repairs of CAChecksumMismatch have failed, and the brake holds the rest. Clusters waiting: 40"
+              description: "The finding RepairHeld on a waiting cluster names the clusters that failed."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#repairheld
+
+  - name: a standby is no fault until its leader is gone, whatever other shards do
+    interval: 1m
+    input_series:
+      - series: remora_verifying{job="east", pod="a"}
+        values: 1x20 stale
+      - series: remora_verifying{job="east", pod="b"}
+        values: 0x60
+      - series: remora_verifying{job="west", pod="c"}
+        values: 1x60
+    alert_rule_test:
+      - {alertname: RemoraNotVerifying, eval_time: 25m, exp_alerts: []}
+      - alertname: RemoraNotVerifying
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: east}
+            exp_annotations:
+              summary: "No Remora manager is verifying imports for east"
+              description: "It is down, is not scraped, has no leader, or waits for a CRD or a permission."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/metrics.md#remoranotverifying
+
+  - name: a manager that vanishes stays reported
+    interval: 1m
+    input_series:
+      - series: remora_verifying{job="remora"}
+        values: 1x5 stale
+    alert_rule_test:
+      - alertname: RemoraNotVerifying
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: remora}
+            exp_annotations:
+              summary: "No Remora manager is verifying imports for remora"
+              description: "It is down, is not scraped, has no leader, or waits for a CRD or a permission."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/metrics.md#remoranotverifying
+      - alertname: RemoraNotVerifying
+        eval_time: 7h
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "No Remora manager is verifying imports"
+              description: "It is down, is not scraped, has no leader, or waits for a CRD or a permission."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/metrics.md#remoranotverifying
+
+  - name: verdicts are stale after two intervals
+    interval: 1m
+    input_series:
+      - series: remora_verify_interval_seconds{job="remora"}
+        values: 600x60
+      - series: remora_oldest_verdict_age_seconds{job="remora"}
+        values: 0+60x60
+    alert_rule_test:
+      - {alertname: RemoraVerdictsStale, eval_time: 25m, exp_alerts: []}
+      - alertname: RemoraVerdictsStale
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: remora}
+            exp_annotations:
+              summary: "A cluster of remora has not been verified for 40m 0s"
+              description: "The manager runs, but its passes fail or fall behind."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/metrics.md#remoraverdictsstale
