@@ -1,0 +1,76 @@
+package diagnose_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/rancher"
+)
+
+const olderImage = "rancher/rancher-agent:v2.14.4"
+
+func TestF14_RancherIsAskedOnceToRedeployAnOldAgent(t *testing.T) {
+	f := imported(t)
+	current := lab.AgentContainer(f.agent()).Image
+	f.startHealthy("--stuck-after=1s")
+
+	f.editAgent(setImage(olderImage))
+	f.expectRepair("AgentVersionSkew", v1alpha1.RequestRancherRedeploy, askRancher)
+	f.Expect(lab.AgentContainer(f.agent()).Image).To(Equal(current))
+
+	// Rancher has reset its annotation, and the agent is behind again.
+	f.Expect(f.c.Rancher.Object().Annotations).To(HaveKeyWithValue(rancher.ForceDeployAnnotation, "false"))
+	f.editAgent(setImage(olderImage))
+	f.waitFinding("RepairHeld", "is asked only once")
+	f.expectNoWrite()
+}
+
+func TestF14_AgentAheadOfTheServerIsNotDowngraded(t *testing.T) {
+	f := imported(t)
+	f.editAgent(setImage("rancher/rancher-agent:v2.15.3"))
+	f.Must(f.c.WaitHealthy(f.ctx))
+	f.startHealthy("--stuck-after=0s")
+	f.expectNoWrite()
+	f.Expect(f.status().AgentVersion).To(Equal("v2.15.3"))
+	f.Expect(f.status().Finding("AgentVersionSkew")).To(BeZero())
+}
+
+func TestF18_UpgradeIsLeftToRancher(t *testing.T) {
+	f := importedAlone(t, rancher.Options{Version: "v2.13.7"})
+	f.startHealthy()
+	f.c.Rancher.HoldDeploys(true)
+	f.Must(f.Rancher.Upgrade(f.ctx, "v2.14.4"))
+	f.Expect(f.waitFinding("AgentVersionSkew", "v2.13.7", "v2.14.4").Severity).To(Equal(v1alpha1.SeverityInfo))
+	f.expectNoWrite()
+	// The old agent needs a key that would make the new one discard all of its features.
+	f.Expect(lab.Env(f.agent(), "CATTLE_FEATURES")).To(ContainSubstring("embedded-cluster-api"))
+
+	f.c.Rancher.HoldDeploys(false)
+	f.wait("the agent is upgraded", func() bool { return f.status().AgentVersion == "v2.14.4" })
+	f.Expect(f.WaitSettled(f.c).Finding("AgentVersionSkew")).To(BeZero())
+	f.expectNoWrite()
+	f.Expect(lab.Env(f.agent(), "CATTLE_FEATURES")).NotTo(ContainSubstring("embedded-cluster-api"))
+}
+
+func TestF29_RanchersFailingDeployIsPassedOn(t *testing.T) {
+	const failure = "the server has asked for the client to provide credentials"
+	f := imported(t)
+	f.c.Rancher.FailDeploys(failure)
+	f.Must(f.c.Rancher.EditStatus(f.ctx, func(status *rancher.ClusterStatus) { status.AgentImage = olderImage }))
+	f.start("--stuck-after=0s")
+	f.Expect(f.waitFinding("RancherDeployFailing", failure).Severity).To(Equal(v1alpha1.SeverityWarning))
+	f.WaitReady(f.c, "Healthy")
+	f.expectNoWrite()
+
+	// Asking a Rancher that is already trying would not help an old agent either.
+	f.editAgent(setImage(olderImage))
+	f.wait("the old agent is rolled out", func() bool {
+		d := f.agent()
+		return d.Status.ObservedGeneration == d.Generation && d.Status.Replicas == 1 && d.Status.UpdatedReplicas == 1
+	})
+	f.waitFinding("AgentVersionSkew", "not asked again")
+	f.expectNoWrite()
+}
