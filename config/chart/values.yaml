@@ -17,8 +17,8 @@ readOnly: false
 
 # Cover only the Clusters of this namespace, with a role to match.
 watchNamespace: ""
-# With watchNamespace: the Rancher IDs (c-xxxxx) of those Clusters. Only their tokens can be read,
-# and only they can be patched.
+# With watchNamespace: the Rancher IDs (c-xxxxx) of those Clusters. The role reaches no other
+# cluster's token Secrets, and patches no other cluster.
 rancherClusters: []
 # Cover only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.
 watchFilter: ""

@@ -10,8 +10,15 @@
 {{- end }}
 
 {{- $ownGroups := list "addons.cluster.x-k8s.io" "events.k8s.io" "authentication.k8s.io" "authorization.k8s.io" }}
+{{- $getSecrets := dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get") }}
 {{- $everywhere := list }}
 {{- $watched := list }}
+{{- $agentBundles := list }}
+{{- range .Values.rancherClusters }}
+  {{- $agentBundles = append $agentBundles (print "fleet-agent-" .) }}
+  {{- /* Fleet's route to the child, in a workspace that may have any name. */}}
+  {{- $everywhere = append $everywhere (merge (dict "resourceNames" (list (print . "-kubeconfig"))) $getSecrets) }}
+{{- end }}
 {{- range $rule := $generated.ClusterRole }}
 {{- range $group := $rule.apiGroups }}
 {{- range $resource := $rule.resources }}
@@ -27,19 +34,20 @@
   {{- if not $whole.verbs }}
   {{- else if and $.Values.watchNamespace $besideCluster }}
     {{- $watched = append $watched $whole }}
+  {{- else if and $.Values.watchNamespace (eq $resource "bundledeployments") }}
+    {{- /* They hold the Helm values of every bundle. */}}
+    {{- with $agentBundles }}
+      {{- $everywhere = append $everywhere (merge (dict "resourceNames" .) $whole) }}
+    {{- end }}
   {{- else if and $.Values.watchNamespace $writes (not (has $group $ownGroups)) }}
-    {{- /* Fleet's objects are named after the Rancher cluster, unless its Cluster API add-on made them. */}}
+    {{- /* A Fleet Cluster is named as its Rancher cluster, or lives beside its Cluster. */}}
     {{- if $reads }}
       {{- $everywhere = append $everywhere (merge (dict "verbs" $reads) $on) }}
     {{- end }}
-    {{- $names := list }}
-    {{- range $.Values.rancherClusters }}
-      {{- $names = append $names (ternary (print "fleet-agent-" .) . (eq $resource "bundledeployments")) }}
-    {{- end }}
-    {{- with $names }}
+    {{- with $.Values.rancherClusters }}
       {{- $everywhere = append $everywhere (merge (dict "verbs" $writes "resourceNames" .) $on) }}
     {{- end }}
-    {{- if eq (print $resource "." $group) "clusters.fleet.cattle.io" }}
+    {{- if eq $group "fleet.cattle.io" }}
       {{- $watched = append $watched (merge (dict "verbs" $writes) $on) }}
     {{- end }}
   {{- else }}
@@ -60,7 +68,6 @@ metadata:
 {{- with .Values.watchNamespace }}
 {{- include "remora.grant" (dict "root" $ "account" $name "name" (print $name "-manager") "namespace" . "rules" $watched) }}
 {{- end }}
-{{- $readTokens := list (dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "get")) }}
 {{- range .Values.rancherClusters }}
-{{- include "remora.grant" (dict "root" $ "account" $name "name" (print $name "-tokens") "namespace" . "rules" $readTokens) }}
+{{- include "remora.grant" (dict "root" $ "account" $name "name" (print $name "-tokens") "namespace" . "rules" (list $getSecrets)) }}
 {{- end }}

@@ -20,6 +20,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/auth/rbac/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -180,6 +181,17 @@ func TestTheSingleNamespaceRoleReachesOnlyItsOwnClusters(t *testing.T) {
 	s.expectRestore(c)
 	s.Expect(s.refusals(mark)).To(BeEmpty())
 
+	t.Log("A token that is not the cluster's cannot be searched for, so the agent is left alone")
+	c.simulated.ResetRequests()
+	var tokens corev1.SecretList
+	s.Must(s.Client.List(s.ctx, &tokens, client.InNamespace(c.Rancher.ID)))
+	for _, token := range tokens.Items {
+		s.Must(s.Client.Patch(s.ctx, &token, client.RawPatch(types.MergePatchType, []byte(`{"stringData":{"token":"replaced"}}`))))
+	}
+	s.Must(c.Patch(s.ctx, `{"metadata":{"labels":{"look":"again"}}}`))
+	s.WaitFinding(c.Cluster, "CheckIncomplete")
+	s.Expect(c.writes()).To(BeEmpty())
+
 	for _, to := range []access{
 		{Verb: "get", Resource: "secrets", Namespace: other.Namespace},
 		{Verb: "get", Resource: "secrets", Namespace: other.Rancher.ID},
@@ -187,9 +199,19 @@ func TestTheSingleNamespaceRoleReachesOnlyItsOwnClusters(t *testing.T) {
 		{Verb: "list", Group: "cluster.x-k8s.io", Resource: "clusters", Namespace: other.Namespace},
 		{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "rancherimports", Namespace: other.Namespace},
 		{Verb: "patch", Group: "management.cattle.io", Resource: "clusters", Name: other.Rancher.ID},
-		{Verb: "patch", Group: "fleet.cattle.io", Resource: "clusters", Namespace: "fleet-default", Name: other.Rancher.ID},
+		{Verb: "get", Resource: "configmaps", Namespace: other.Namespace, Name: "settings"},
 	} {
 		s.Expect(s.allowed(to)).To(BeFalse(), "%+v", to)
+	}
+	for id, own := range map[string]bool{c.Rancher.ID: true, other.Rancher.ID: false} {
+		for _, to := range []access{
+			{Verb: "patch", Group: "fleet.cattle.io", Resource: "clusters", Namespace: "fleet-default", Name: id},
+			{Verb: "get", Resource: "secrets", Namespace: "fleet-default", Name: id + "-kubeconfig"},
+			{Verb: "get", Group: "fleet.cattle.io", Resource: "bundledeployments", Namespace: "cluster-any", Name: "fleet-agent-" + id},
+			{Verb: "patch", Group: "fleet.cattle.io", Resource: "bundledeployments", Namespace: "cluster-any", Name: "fleet-agent-" + id},
+		} {
+			s.Expect(s.allowed(to)).To(Equal(own), "%+v", to)
+		}
 	}
 }
 
