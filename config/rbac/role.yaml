@@ -6,6 +6,14 @@ metadata:
 rules:
 - apiGroups:
   - ""
+  resourceNames:
+  - fleet-controller
+  resources:
+  - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
   resources:
   - namespaces
   - secrets
@@ -58,12 +66,40 @@ rules:
   - list
   - watch
 - apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - machines
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - events.k8s.io
   resources:
   - events
   verbs:
   - create
   - patch
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - bundledeployments
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusterregistrations
+  verbs:
+  - list
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusters
+  verbs:
+  - list
+  - patch
+  - watch
 - apiGroups:
   - management.cattle.io
   resources:
@@ -89,6 +125,12 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - rke-machine.cattle.io
+  resources:
+  - hetznermachines
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
