@@ -75,6 +75,10 @@ func (f *targetFlags) conclude(command *cobra.Command, out *show.Printer, sought
 	if err := out.Verdicts(f.output, items); err != nil {
 		return err
 	}
+	return exitCode(items)
+}
+
+func exitCode(items []v1alpha1.RancherImport) error {
 	if code := show.ExitCode(items); code != show.ExitHealthy {
 		return exitError(code)
 	}

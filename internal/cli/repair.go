@@ -75,9 +75,12 @@ func (f *repairFlags) run(command *cobra.Command, args []string) error {
 		r.out = show.NewPrinter(command.ErrOrStderr(), command.Root().DisplayName())
 	}
 
-	if proceed, err := r.propose(command.Context()); err != nil {
+	switch proceed, err := r.propose(command.Context()); {
+	case err != nil:
 		return err
-	} else if proceed {
+	case !proceed && f.output == "" && len(r.jobs) == 1 && (len(r.jobs[0].proposed) > 0 || r.jobs[0].declined):
+		return exitCode(s.verdicts()) // The tree would only repeat the proposal.
+	case proceed:
 		// The first signal lets the writes under way finish. The second has its usual effect.
 		stop, release := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 		defer release()

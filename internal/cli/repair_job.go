@@ -30,8 +30,10 @@ type job struct {
 	started time.Time
 	// due is the time of its next pass, or zero if none is needed.
 	due time.Time
-	// errors counts the passes in a row that gave no verdict, and steps those that were taken.
+	// errors counts the passes in a row that gave no verdict, and steps those that were agreed to or taken.
 	errors, steps int
+	// shownHeld is true if a proposal said that the brake would hold it.
+	shownHeld bool
 	// held is what was last said of the brake.
 	held string
 }
@@ -71,7 +73,10 @@ func marks(step pass.Step) []string {
 	return marks
 }
 
-func (j *job) activate() { j.active, j.fresh, j.due = true, true, time.Now() }
+func (j *job) activate() {
+	j.active, j.fresh, j.due = true, true, time.Now()
+	j.steps++
+}
 
 func (j *job) approve(step pass.Step) bool {
 	if j.consent.covers(step) {

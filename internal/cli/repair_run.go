@@ -28,8 +28,8 @@ const (
 	brakeInterval = 15 * time.Second
 	// maxErrors is how many passes in a row may fail before a cluster is given up.
 	maxErrors = 5
-	// maxSteps ends a fight with something that undoes each repair.
-	maxSteps = 12
+	// maxSteps ends a fight with something that undoes each repair, or keeps changing what it needs.
+	maxSteps = 20
 )
 
 // repairRun takes the clusters from a proposal to confirmed repairs.
@@ -99,7 +99,8 @@ func (r *repairRun) showProposals() []*job {
 	for _, j := range proposing {
 		r.out.Proposal(j.verdict(), j.server)
 		for _, step := range j.proposed {
-			held, _ := r.runner.Brake.Admit(j.cluster.Key(), step.Findings, now)
+			held, admitted := r.runner.Brake.Admit(j.cluster.Key(), step.Findings, now)
+			j.shownHeld = j.shownHeld || !admitted
 			r.out.Step(step, held.Message, len(proposing) == 1)
 		}
 	}
@@ -150,11 +151,14 @@ func (r *repairRun) carryOut(ctx, stop context.Context) error {
 		})
 		clear(r.woken)
 		progress.Clear()
-		each(due, r.concurrency, nil, func(j *job) {
-			if stop.Err() == nil {
-				r.advance(ctx, j)
-			}
-		})
+		// Those that the proposal showed as held go second, so that it was right about who is first.
+		for _, held := range []bool{false, true} {
+			each(due, r.concurrency, nil, func(j *job) {
+				if j.shownHeld == held && stop.Err() == nil {
+					r.advance(ctx, j)
+				}
+			})
+		}
 		// What a repair uncovers, or a change that is no longer the one shown, is asked about anew.
 		proposing := r.showProposals()
 		if err := r.out.Flush(); err != nil {
@@ -189,7 +193,9 @@ func (r *repairRun) dropHopeless() (waiting int) {
 		if j.due.IsZero() {
 			continue
 		}
-		if j.err == nil && !j.fresh && !j.verifying() && !j.queued(lanes) || j.errors >= maxErrors || j.steps >= maxSteps {
+		// One that was woken looks once more, if only to learn whose failure holds it.
+		hope := j.err != nil || j.fresh || r.woken[j.cluster.Key()] || j.verifying() || j.queued(lanes)
+		if !hope || j.errors >= maxErrors || j.steps >= maxSteps {
 			j.due = time.Time{}
 			continue
 		}

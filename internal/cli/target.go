@@ -131,7 +131,7 @@ func (f *targetFlags) dial() (*rest.Config, client.Client, error) {
 		return nil, nil, fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
 	}
 	if config.Host == clientcmd.ClusterDefaults.Server && *f.kubectl.APIServer == "" {
-		return nil, nil, errors.New("no management cluster is configured: set KUBECONFIG, --kubeconfig or --context")
+		return nil, nil, errors.New("there is no kubeconfig whose context names a cluster with a server; check KUBECONFIG, --kubeconfig and --context")
 	}
 	config.QPS, config.WarningHandlerWithContext = -1, rest.NoWarnings{}
 	live, err := management.NewClient(config)

@@ -80,11 +80,19 @@ func (p *Printer) paragraph(first, rest, words string) {
 	room := max(p.width-utf8.RuneCountInString(rest), 30)
 	line := ""
 	for word := range strings.FieldsSeq(text.Clean(words, 4000)) {
-		if p.width > 0 && line != "" && utf8.RuneCountInString(line+word) > room {
-			p.line(first + line)
-			first, line = rest, ""
+		// A list such as CATTLE_FEATURES is one word, and longer than a line.
+		pieces := []string{word}
+		if len(word) > room {
+			pieces = strings.SplitAfter(word, ",")
 		}
-		line += word + " "
+		for _, piece := range pieces {
+			if p.width > 0 && line != "" && utf8.RuneCountInString(line+piece) > room {
+				p.line(first + line)
+				first, line = rest, ""
+			}
+			line += piece
+		}
+		line += " "
 	}
 	p.line(first + line)
 }

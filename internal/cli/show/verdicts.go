@@ -138,7 +138,7 @@ func (p *Printer) list(printer printers.ResourcePrinter, verdicts []verdict) err
 }
 
 func name(item v1alpha1.RancherImport) string {
-	return text.Clean(path.Join(item.Namespace, item.Name), 320)
+	return path.Join(text.Short(item.Namespace), text.Clean(item.Name, 253))
 }
 
 // address is the arguments that name the cluster. Those for an unowned one are among the Flags.
