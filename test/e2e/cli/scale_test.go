@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/remora/remora/test/bench/rig"
+	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/labtest"
+)
+
+// BenchmarkCheckAll shows whether the command's processor time for each cluster stays flat as the fleet grows.
+func BenchmarkCheckAll(b *testing.B) {
+	s, ctx := labtest.Own(b, lab.Options{}), b.Context()
+	fleet := rig.NewFleet(s.Lab, 0)
+	defer fleet.Close()
+	for _, size := range []int{250, 500, 1000, 2000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			g := NewWithT(b)
+			g.Expect(fleet.Grow(ctx, size-len(fleet.Members()), lab.ClusterOptions{})).Error().NotTo(HaveOccurred())
+			for b.Loop() {
+				cmd, err := s.Command(b.Context(), "check", "-A")
+				g.Expect(err).NotTo(HaveOccurred())
+				g.Expect(lab.Run(cmd)).To(HaveField("Stdout", ContainSubstring("%d clusters: %[1]d healthy.", size)))
+				b.ReportMetric((cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds()*1000/float64(size), "cpu-ms/cluster")
+			}
+		})
+	}
+}
