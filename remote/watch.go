@@ -108,12 +108,26 @@ func (b *bell) run(ctx context.Context) {
 			}
 		} else if !failing {
 			failing = true
-			b.ring(ctx) // The pass will say what is wrong with the child.
+			b.lost(ctx)
 		}
 		if !sleep(ctx, delay()) {
 			return
 		}
 	}
+}
+
+// lost rings for a pass to say what is wrong with the child. It tries the child first: passes that
+// each waited for one that hangs would leave no worker for the live ones.
+func (b *bell) lost(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	if err := b.conn.probe(); err != nil && ctx.Err() == nil {
+		b.conn.giveUp(err) // This ends ctx.
+		b.conn.ring()
+		return
+	}
+	b.ring(ctx)
 }
 
 func (b *bell) ring(ctx context.Context) {
