@@ -16,6 +16,9 @@ var scenes = []scene{
 	secretGone,
 	stuckNamespace,
 	foreignAgent,
+	stuckRelease(),
+	failingRegistration(),
+	silentMachines,
 }
 
 // A step does something to a cluster, or checks something of it.
@@ -24,6 +27,8 @@ type step func(ctx context.Context, l *lab.Lab, c *lab.Cluster) error
 // A scene is one way to break an import.
 type scene struct {
 	cluster, title, story string
+	// link is how the cluster came to Rancher.
+	link lab.Link
 
 	// allow lists the opt-in actions that the manager needs for this scene.
 	allow []v1alpha1.Action

@@ -50,7 +50,7 @@ func (s *stage) populate(ctx context.Context, scenes []scene) (err error) {
 			args = append(args, "--allow="+string(action))
 		}
 		imports.Go(func() (err error) {
-			s.clusters[i], err = s.Import(ctx, lab.ClusterOptions{Namespace: namespace, Name: scene.cluster})
+			s.clusters[i], err = s.Import(ctx, lab.ClusterOptions{Namespace: namespace, Name: scene.cluster, Link: scene.link})
 			if err != nil || scene.prepare == nil {
 				return err
 			}
