@@ -1,6 +1,7 @@
 package simchild
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -28,6 +29,8 @@ type Options struct {
 	RoundTrip time.Duration
 	// ExternalKubelet leaves a Deployment's pods Pending until a client writes their status.
 	ExternalKubelet bool
+	// Address is where to listen. The default is an ephemeral port, which another server may take while the child is stopped.
+	Address string
 }
 
 // Child is one simulated cluster. Its methods are safe for concurrent use.
@@ -60,7 +63,7 @@ func New(opts Options) (*Child, error) {
 	c := &Child{
 		identity:  id,
 		store:     newStore(opts.ExternalKubelet),
-		addr:      "127.0.0.1:0",
+		addr:      cmp.Or(opts.Address, "127.0.0.1:0"),
 		conns:     map[*conn]struct{}{},
 		users:     map[string]string{},
 		podLogs:   map[types.NamespacedName]string{},
