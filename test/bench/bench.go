@@ -109,7 +109,7 @@ func (b *bench) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	for range b.Real {
-		c, err := b.Import(ctx, lab.ClusterOptions{Namespace: "real"})
+		c, err := b.ImportReal(ctx)
 		if err != nil {
 			return err
 		}
@@ -176,7 +176,7 @@ func (b *bench) settle(ctx context.Context) error {
 	if err := b.Settle(ctx, b.Members()); err != nil {
 		return err
 	}
-	return rig.Quiet(ctx, b.manager.Manager, 0.1)
+	return rig.Quiet(ctx, b.manager.PID(), 0.1)
 }
 
 func (b *bench) stop() {

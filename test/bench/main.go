@@ -5,6 +5,7 @@
 //	make bench BENCHFLAGS='--clusters=200 --scenarios=memory,agent'
 //
 // The round trip applies to the children. Rancher's stand-in and the management cluster answer at once.
+// Each cluster has a healthy Fleet agent and no Machines.
 package main
 
 import (

@@ -135,7 +135,7 @@ func (b *bench) runPeer(ctx context.Context, how string, goal float64, args ...s
 		peer.Kill()
 		b.save("peer.log", []byte(peer.Log()), nil)
 	}()
-	if err := errors.Join(rig.Sleep(ctx, unnoticed), rig.Quiet(ctx, peer, 0.02)); err != nil || !peer.Running() {
+	if err := errors.Join(rig.Sleep(ctx, unnoticed), rig.Quiet(ctx, peer.PID(), 0.02)); err != nil || !peer.Running() {
 		log := peer.Log()
 		return errors.Join(err, fmt.Errorf("the peer does not come to rest:\n%s", log[max(0, len(log)-2000):]))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -129,7 +130,8 @@ func (b *bench) ballast(ctx context.Context) (err error) {
 	children := b.shuffled()[:ballastChildren]
 	defer func() {
 		err = errors.Join(err, b.Client.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(ballastNamespace)),
-			rig.Each(children, func(m *rig.Member) error { return eachBallast(m.Sim.Delete) }))
+			rig.Each(children, func(m *rig.Member) error { return eachBallast(m.Sim.Delete) }),
+			rig.Quiet(ctx, os.Getpid(), 0.1)) // Rancher's stand-in reads every Secret as it goes.
 	}()
 	if err := errors.Join(b.addUnrelatedSecrets(ctx), rig.Each(children, func(m *rig.Member) error {
 		return eachBallast(func(object simchild.Object) error { return m.Sim.Seed(object) })

@@ -28,7 +28,7 @@ func (b *bench) parity(ctx context.Context) error {
 		if err := do(); err != nil {
 			return err
 		}
-		if err := rig.Quiet(ctx, b.manager.Manager, 0.02); err != nil {
+		if err := rig.Quiet(ctx, b.manager.PID(), 0.02); err != nil {
 			return err
 		}
 		audited, err := mark.Requests(lab.RemoraUser)

@@ -32,7 +32,7 @@ const (
 )
 
 func (r *Run) takeBaseline(ctx context.Context) (b baseline, err error) {
-	if err := rig.Quiet(ctx, r.manager.Manager, 0.1); err != nil {
+	if err := rig.Quiet(ctx, r.manager.PID(), 0.1); err != nil {
 		return b, err
 	}
 	for _, m := range r.members {

@@ -52,7 +52,7 @@ func Start(ctx context.Context, l *lab.Lab, clusters int, roundTrip time.Duratio
 		return nil, fmt.Errorf("a soak needs at least %d clusters", MinClusters)
 	}
 	r := &Run{fleet: rig.NewFleet(l, roundTrip), random: rand.New(rand.NewPCG(seed, 0)), stopChurn: func() error { return nil }}
-	if r.real, err = l.Import(ctx, lab.ClusterOptions{Namespace: "real", BearerToken: true}); err == nil {
+	if r.real, err = r.fleet.ImportReal(ctx); err == nil {
 		r.members, err = r.fleet.Grow(ctx, clusters, lab.ClusterOptions{})
 	}
 	if err != nil {

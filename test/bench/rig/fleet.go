@@ -4,6 +4,7 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,15 +33,19 @@ const (
 	sweepPeriod          = 250 * time.Millisecond
 )
 
-// Fleet is the simulated clusters of a lab. Rancher looks at one when its child or its v3 Cluster
-// has changed, so a fleet at rest costs next to nothing.
+// Turtles puts this on each Rancher cluster that it creates, and reads the child for as long as it is absent.
+var turtlesAnnotations = map[string]string{"cluster-api.cattle.io/fleet-namespace-migrated": fleetAgentNamespace}
+
+// Fleet is the simulated clusters of a lab. Rancher looks at one only when its child has changed
+// or something is owed to it, so a fleet at rest costs next to nothing.
 type Fleet struct {
 	*lab.Lab
 
-	roundTrip time.Duration
-	looks     *workqueue.Typed[*Member]
-	stop      context.CancelFunc
-	running   sync.WaitGroup
+	roundTrip       time.Duration
+	ensureWorkspace func() error
+	looks           *workqueue.Typed[*Member]
+	stop            context.CancelFunc
+	running         sync.WaitGroup
 
 	mu          sync.Mutex
 	members     []*Member
@@ -52,11 +57,12 @@ type Fleet struct {
 func NewFleet(l *lab.Lab, roundTrip time.Duration) *Fleet {
 	ctx, stop := context.WithCancel(context.Background())
 	f := &Fleet{Lab: l, roundTrip: roundTrip, looks: workqueue.NewTyped[*Member](), stop: stop}
+	f.ensureWorkspace = sync.OnceValue(func() error { return l.EnsureNamespace(ctx, workspace) })
 	f.running.Go(func() { wait.Until(f.sweep, sweepPeriod, ctx.Done()) })
 	for range workers {
 		f.running.Go(func() {
 			for m, closed := f.looks.Get(); !closed; m, closed = f.looks.Get() {
-				m.look(ctx)
+				_ = m.Rancher.Look(ctx) // The next sweep sees the error.
 				f.looks.Done(m)
 			}
 		})
@@ -74,10 +80,11 @@ func (f *Fleet) Close() {
 	}
 }
 
-// sweep finds what no write hook tells of: a request for a redeploy, or a look that failed.
+// sweep finds what no write hook tells of: an agent that can connect again, a request for a redeploy, or a look that failed.
 func (f *Fleet) sweep() {
 	for _, m := range f.Members() {
-		if object := m.Rancher.Object(); !object.Status.Is("Connected") || *m.lookedAt.Load() != object.ResourceVersion {
+		object := m.Rancher.Object()
+		if !object.Status.Is("Connected") || object.Annotations[rancher.ForceDeployAnnotation] == "true" || m.Rancher.Err() != nil {
 			f.looks.Add(m)
 		}
 	}
@@ -120,10 +127,13 @@ func (f *Fleet) add(ctx context.Context, options lab.ClusterOptions) (*Member, e
 		options.Namespace = fmt.Sprintf("tenant-%02d", serial/clustersPerNamespace)
 	}
 	options.Name, options.NoChild = fmt.Sprintf("sim-%05d", serial), true
-	// Turtles puts this on each Rancher cluster that it creates, and reads the child for as long as it is absent.
-	options.Rancher.Annotations = map[string]string{"cluster-api.cattle.io/fleet-namespace-migrated": "cattle-fleet-system"}
+	options.Rancher.Annotations, options.Rancher.Spec.FleetWorkspaceName = turtlesAnnotations, workspace
 
-	sim, err := simchild.New(simchild.Options{RoundTrip: f.roundTrip})
+	address, err := lab.FreeAddress()
+	if err != nil {
+		return nil, err
+	}
+	sim, err := simchild.New(simchild.Options{RoundTrip: f.roundTrip, Address: address})
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +156,7 @@ func (f *Fleet) Remove(ctx context.Context, m *Member) error {
 	f.mu.Lock()
 	f.members = slices.DeleteFunc(f.members, func(other *Member) bool { return other == m })
 	f.mu.Unlock()
-	return m.Delete(ctx)
+	return errors.Join(m.Delete(ctx), f.Client.Delete(ctx, fleetCluster(m.Cluster)))
 }
 
 // Credentials returns every token that a child or Rancher has ever issued for the fleet.

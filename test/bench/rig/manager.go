@@ -124,13 +124,13 @@ func CPU(pid int) (time.Duration, error) {
 	return time.Duration(user+system) * 10 * time.Millisecond, errors.Join(userErr, systemErr)
 }
 
-// Quiet waits for two seconds in which the process uses less than that share of a core.
-func Quiet(ctx context.Context, m *lab.Manager, share float64) error {
+// Quiet waits for two seconds in which a process uses less than that share of a core.
+func Quiet(ctx context.Context, pid int, share float64) error {
 	const span = 2 * time.Second
 	for deadline := time.Now().Add(10 * time.Minute); time.Now().Before(deadline); {
-		before, beforeErr := CPU(m.PID())
+		before, beforeErr := CPU(pid)
 		sleepErr := Sleep(ctx, span)
-		after, afterErr := CPU(m.PID())
+		after, afterErr := CPU(pid)
 		if err := errors.Join(beforeErr, sleepErr, afterErr); err != nil || (after-before).Seconds() < share*span.Seconds() {
 			return err
 		}

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/rancher"
@@ -24,8 +24,6 @@ type Member struct {
 	Sim *simchild.Child
 
 	fleet *Fleet
-	// lookedAt is the version of the v3 Cluster at Rancher's last look that worked.
-	lookedAt atomic.Pointer[string]
 
 	mu       sync.Mutex
 	activity Activity
@@ -43,7 +41,6 @@ type Activity struct {
 }
 
 func (m *Member) join(ctx context.Context, options lab.ClusterOptions) (err error) {
-	m.lookedAt.Store(new(""))
 	m.Sim.OnRequest(m.onRequest)
 	if m.Cluster, err = m.fleet.AddCluster(ctx, options); err != nil {
 		return err
@@ -51,17 +48,12 @@ func (m *Member) join(ctx context.Context, options lab.ClusterOptions) (err erro
 	if err := m.Rotate(ctx); err != nil {
 		return err
 	}
+	if err := m.fleet.addFleetAgent(ctx, m.Cluster, func(object client.Object) error { return m.Sim.Seed(object) }); err != nil {
+		return err
+	}
 	err = m.Rancher.AttachDirect(ctx, &node{sim: m.Sim, run: m.fleet.Rancher.RunAgent})
 	m.Sim.OnWrite(m.onWrite)
 	return err
-}
-
-func (m *Member) look(ctx context.Context) {
-	version := m.Rancher.Object().ResourceVersion
-	if m.Rancher.Look(ctx) != nil {
-		version = ""
-	}
-	m.lookedAt.Store(&version)
 }
 
 func (m *Member) onRequest(r simchild.Request) {

@@ -109,6 +109,7 @@ func (f *Fleet) WaitStatus(ctx context.Context, members []*Member, what string, 
 func Settled(status v1alpha1.RancherImportStatus) bool {
 	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ReadyCondition) &&
 		meta.IsStatusConditionTrue(status.Conditions, v1alpha1.RancherConnectedCondition) &&
+		meta.IsStatusConditionTrue(status.Conditions, v1alpha1.FleetAgentHealthyCondition) &&
 		!status.RedeployPending && !slices.ContainsFunc(status.Repairs, v1alpha1.Repair.Open)
 }
 

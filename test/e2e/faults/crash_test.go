@@ -1,0 +1,202 @@
+package faults
+
+import (
+	"context"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/bench/rig"
+	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/kube"
+	"github.com/remora/remora/test/lab/labtest"
+	"github.com/remora/remora/test/simchild"
+)
+
+// Cluster n of a kind of damage loses its nth write and all after it, in the child and in the management
+// cluster. When the manager is then killed, each is as a crash at that point would have left it, so one
+// kill tries every position. More clusters are added until one of each kind has finished untouched.
+func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
+	t.Parallel()
+	s, ctx := labtest.Shared(t), t.Context()
+	fleet := rig.NewFleet(s.Lab, 0)
+	defer fleet.Close()
+	cuts := &cuts{}
+	manager := s.StartManagerWith(lab.ManagerOptions{
+		Kubeconfig: cuts.proxy(t, s),
+		Args:       []string{"--confirm-after=1s", "--repair-window=1000"}, // Unfinished repairs would fill the window.
+	})
+
+	const positionsPerRound = 10
+	pending := []damage{
+		{"cattle-system is gone", (*rig.Member).Wipe},
+		{"the features are gone", func(m *rig.Member) error { return m.EditAgent(lab.UnsetEnv("CATTLE_FEATURES")) }},
+		{"the token is stale", spoilToken},
+	}
+	for first := 1; len(pending) > 0; first += positionsPerRound {
+		members, err := fleet.Grow(ctx, len(pending)*positionsPerRound, lab.ClusterOptions{Namespace: s.Namespace})
+		s.Must(err)
+		s.Must(fleet.Settle(ctx, members))
+		var round []*cut
+		for i, m := range members {
+			c := cuts.add(m, pending[i/positionsPerRound], first+i%positionsPerRound)
+			round = append(round, c)
+			s.Must(c.damage.do(m))
+		}
+		for _, c := range round {
+			s.Must(rig.Until(ctx, []*rig.Member{c.Member}, func(*rig.Member) error { return c.stoppedOrDone(ctx, s) }))
+		}
+		manager.Kill()
+		cuts.lift()
+		s.Must(manager.Restart())
+		s.Must(fleet.Settle(ctx, members))
+
+		for _, c := range round {
+			if c.lost == "" {
+				pending = slices.DeleteFunc(pending, func(d damage) bool { return d.name == c.damage.name })
+				continue
+			}
+			status, err := labtest.ReadStatus(ctx, s.Lab, c.Cluster)
+			s.Must(err)
+			t.Run(fmt.Sprintf("%s, before write %d, %s", c.damage.name, c.position, c.lost), func(t *testing.T) {
+				g := NewWithT(t)
+				g.Expect(c.Activity().Rollouts).To(BeNumerically("<=", 1), "the agent is restarted once at most")
+				g.Expect(c.Rancher.Deploys()).To(BeNumerically("<=", 2), "Rancher redeploys once at most")
+				g.Expect(status.Repairs).To(And(Not(BeEmpty()), HaveEach(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
+				if c.damage.name == "cattle-system is gone" {
+					g.Expect(c.Rancher.Deploys()).To(Equal(2), "the redeploy that a restored agent is owed")
+				}
+			})
+		}
+	}
+}
+
+type damage struct {
+	name string
+	do   func(*rig.Member) error
+}
+
+// spoilToken leaves an agent that Rancher turns away.
+func spoilToken(m *rig.Member) error {
+	agent, err := m.Agent()
+	if err != nil {
+		return err
+	}
+	var secret corev1.Secret
+	var pods corev1.PodList
+	if err := errors.Join(m.Sim.Get(agent.Namespace, lab.Env(agent, "CATTLE_CREDENTIAL_NAME"), &secret), m.Sim.List(agent.Namespace, &pods)); err != nil {
+		return err
+	}
+	secret.Data["token"] = []byte("no-longer-accepted")
+	errs := []error{m.Sim.Seed(&secret)}
+	for i := range pods.Items {
+		errs = append(errs, m.Sim.Delete(&pods.Items[i]))
+	}
+	return errors.Join(errs...)
+}
+
+// cut counts the manager's writes for one cluster.
+type cut struct {
+	*rig.Member
+	damage   damage
+	position int
+
+	mu     sync.Mutex
+	writes int
+	// lost is the first write that did not arrive.
+	lost   string
+	lifted bool
+}
+
+// pass aborts the request if the write comes too late.
+func (c *cut) pass(write string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.writes++; c.lifted || c.writes < c.position {
+		return
+	}
+	if c.lost == "" {
+		c.lost = write
+	}
+	panic(http.ErrAbortHandler)
+}
+
+func (c *cut) stoppedOrDone(ctx context.Context, s *labtest.Scenario) error {
+	c.mu.Lock()
+	stopped := c.lost != ""
+	c.mu.Unlock()
+	if stopped {
+		return nil
+	}
+	status, err := labtest.ReadStatus(ctx, s.Lab, c.Cluster)
+	if err == nil && (len(status.Repairs) == 0 || !rig.Settled(status.RancherImportStatus)) {
+		return fmt.Errorf("the repair has neither ended nor come to write %d: %+v", c.position, status)
+	}
+	return err
+}
+
+// cuts finds a cut by the name of its Cluster or of its Rancher cluster.
+type cuts struct{ byName sync.Map }
+
+func (all *cuts) add(m *rig.Member, d damage, position int) *cut {
+	c := &cut{Member: m, damage: d, position: position}
+	all.byName.Store(m.Name, c)
+	all.byName.Store(m.Rancher.ID, c)
+	m.SetGate(func(r simchild.Request) {
+		if r.IsWrite() {
+			c.pass(r.Verb + " " + r.Resource)
+		}
+	})
+	return c
+}
+
+func (all *cuts) lift() {
+	for _, value := range all.byName.Range {
+		c := value.(*cut)
+		c.mu.Lock()
+		c.lifted = true
+		c.mu.Unlock()
+	}
+}
+
+// proxy returns a kubeconfig that leads to the management cluster through the cuts. Events pass, since nothing reads them.
+func (all *cuts) proxy(t *testing.T, s *labtest.Scenario) string {
+	config := s.Management.CertConfig(s.User(), kube.Masters)
+	target, err := url.Parse(config.Host)
+	s.Must(err)
+	forward := httputil.NewSingleHostReverseProxy(target)
+	forward.ErrorLog = log.New(io.Discard, "", 0)
+	forward.Transport, err = rest.TransportFor(config)
+	s.Must(err)
+
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		path := strings.Split(strings.TrimSuffix(r.URL.Path, "/status"), "/")
+		if c, ok := all.byName.Load(path[len(path)-1]); ok && r.Method != http.MethodGet {
+			c.(*cut).pass(strings.ToLower(r.Method) + " " + path[len(path)-2])
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	server.EnableHTTP2, server.Config.ErrorLog = true, forward.ErrorLog
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	path, err := s.Management.KubeconfigFile(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{
+		CAData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	}})
+	s.Must(err)
+	return path
+}
