@@ -1,0 +1,81 @@
+package restore
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/rancher"
+)
+
+// guardSecrets fails any test whose manager lets a credential or a manifest's URL into its log, a status or an Event.
+func (x *subject) guardSecrets(manager *lab.Manager) {
+	before := x.secrets()
+	x.t.Cleanup(func() {
+		shown := manager.Log()
+		for _, kind := range [][2]string{{v1alpha1.GroupVersion.String(), "RancherImportList"}, {"v1", "EventList"}} {
+			list := &unstructured.UnstructuredList{}
+			list.SetAPIVersion(kind[0])
+			list.SetKind(kind[1])
+			x.must(x.s.Client.List(context.Background(), list, client.InNamespace(x.Namespace)))
+			shown += fmt.Sprint(list.Items)
+		}
+		for _, secret := range append(before, x.secrets()...) {
+			x.Expect(shown).NotTo(ContainSubstring(secret))
+		}
+	})
+}
+
+func (x *subject) secrets() []string {
+	tokens := []string{x.Token}
+	if x.Rancher != nil {
+		tokens = append(tokens, x.Rancher.Token(rancher.SystemToken), x.Rancher.Token(rancher.DefaultToken), x.Rancher.Token(x.Rancher.ID))
+	}
+	secrets := []string{"/v3/import/", "PRIVATE KEY", "client-key-data"}
+	for _, token := range tokens {
+		if token != "" {
+			// Half a token is what the agent itself logs.
+			secrets = append(secrets, token[:len(token)/2], base64.RawStdEncoding.EncodeToString([]byte(token[:len(token)/3*3])))
+		}
+	}
+	return secrets
+}
+
+func TestATokenThatTheChildEchoesIsHidden(t *testing.T) {
+	x := imported(t)
+	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named("", "echo"), Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
+			RuleWithOperations: admissionv1.RuleWithOperations{
+				Operations: []admissionv1.OperationType{admissionv1.Create},
+				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
+			},
+		}}},
+		Validations: []admissionv1.Validation{{Expression: "false", MessageExpression: `"no room for " + string(object.data.token)`}},
+	}}
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("", "echo"), Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: policy.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+	}}
+	x.create(policy, binding)
+	probe := func() error {
+		secret := &corev1.Secret{ObjectMeta: inAgentNamespace("probe"), Data: map[string][]byte{"token": []byte("probe")}}
+		return x.Child.Client.Create(x.ctx, secret, client.DryRunAll)
+	}
+	x.Eventually(probe).Should(MatchError(ContainSubstring("no room for")))
+
+	x.remove(x.credentials())
+	x.start()
+	x.finds("RepairFailed", says("no room for [hidden]"))
+
+	x.remove(binding)
+	x.Eventually(x.writes).Should(ContainElement(createSecret), "a refused repair is tried again")
+	x.settle()
+}
