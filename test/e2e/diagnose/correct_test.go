@@ -75,14 +75,12 @@ func TestF06_ReplacedServiceAccountCostsOneRestart(t *testing.T) {
 
 func TestF11_TokenOfADeletedClusterIsReplaced(t *testing.T) {
 	f := imported(t)
-	old, err := f.Rancher.AddCluster(f.ctx, rancher.ClusterOptions{})
-	f.Must(err)
-	f.setCredential("token", old.Token(rancher.DefaultToken))
-	f.Must(old.Delete(f.ctx))
-	f.restartAgent()
-	f.waitDisconnected()
+	manager := f.startHealthy("--import-grace=0s")
+	f.Must(f.c.Rancher.Delete(f.ctx))
+	f.WaitReady(f.c, "RemovedFromRancher")
 
-	manager := f.start()
+	// Turtles imports it again, and leaves the objects that exist as they are.
+	f.Must(f.c.Link(f.ctx, lab.OwnerLabels, rancher.ClusterOptions{}))
 	f.expectRepair("CredentialsStale", v1alpha1.CorrectAgent, createCredentials, patchAgent)
 	token := f.c.Rancher.Token(rancher.SystemToken)
 	f.Expect(f.credentials().Data["token"]).To(BeEquivalentTo(token))

@@ -5,6 +5,7 @@ package diagnose_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -17,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/rand"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -27,7 +29,11 @@ import (
 	"github.com/remora/remora/test/lab/rancher"
 )
 
-func TestMain(m *testing.M) { labtest.Main(m) }
+func TestMain(m *testing.M) {
+	// Each running test has a child of its own, so their number must not grow with the machine's cores.
+	utilruntime.Must(flag.Set("test.parallel", "2"))
+	labtest.Main(m)
+}
 
 // Writes as fixture.writes spells them.
 const (
@@ -47,14 +53,15 @@ type fixture struct {
 	childMark, managementMark kube.Mark
 }
 
-// imported gives a healthy cluster and no manager yet. The test must leave Rancher's settings alone.
+// imported gives a parallel test a healthy cluster and no manager yet. It must change nothing that is cluster-wide.
 func imported(t *testing.T) *fixture {
 	t.Helper()
+	t.Parallel()
 	s := labtest.Shared(t)
 	return newFixture(t, s, s.Import(lab.ClusterOptions{}))
 }
 
-// importedAlone is imported with a Rancher of the test's own.
+// importedAlone gives a test a healthy cluster in a lab of its own, while no other test runs.
 func importedAlone(t *testing.T, options rancher.Options) *fixture {
 	t.Helper()
 	s := labtest.Own(t, lab.Options{Rancher: options})

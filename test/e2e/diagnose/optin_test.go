@@ -101,7 +101,7 @@ func TestF11_TokenOfAnotherLiveClusterIsAForeignAgent(t *testing.T) {
 }
 
 func TestF12_RebuiltClusterIsAdoptedOnceAllowed(t *testing.T) {
-	f := imported(t)
+	f := importedAlone(t, rancher.Options{})
 	rebuilt := f.NewChild()
 	f.startHealthy()
 	known := f.status().ChildUID
@@ -111,7 +111,6 @@ func TestF12_RebuiltClusterIsAdoptedOnceAllowed(t *testing.T) {
 	f.expectNoWrite()
 	f.Expect(f.status().Finding("ChildIdentityChanged")).To(BeZero())
 
-	t.Cleanup(f.c.Child.Release)
 	f.childMark = rebuilt.Server.Mark()
 	f.Must(f.c.Rebuild(f.ctx, rebuilt))
 	f.Expect(f.WaitReady(f.c, "ChildIdentityChanged").ChildUID).To(Equal(known))

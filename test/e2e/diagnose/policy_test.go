@@ -11,6 +11,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/lab/labtest"
+	"github.com/remora/remora/test/lab/rancher"
 )
 
 // expectRefusal waits for the exact words on what keeps a scaled-down agent from its repair.
@@ -21,7 +22,7 @@ func (f *fixture) expectRefusal(needs string) {
 }
 
 func TestHighestPriorityAppliesAndTiesAreCautious(t *testing.T) {
-	f := imported(t)
+	f := importedAlone(t, rancher.Options{})
 	named := "RancherImportPolicy " + f.Namespace
 	f.editAgent(scaleDown)
 	f.start("--mode=observe", "--allow= scaleupagent ,")
@@ -41,7 +42,13 @@ func TestHighestPriorityAppliesAndTiesAreCautious(t *testing.T) {
 	f.policy("freeze", "priority: 10, deny: [ScaleUpAgent]")
 	f.expectRefusal("take ScaleUpAgent out of `deny` in " + named + "-freeze; and add `allow: [ScaleUpAgent]` to " + named + "-freeze")
 
+	// A policy that cannot be read may be the one that protects this Cluster.
+	broken := f.policy("broken", "priority: 30, clusterSelector: {matchLabels: {a key: x}}")
+	f.waitFinding("AgentScaledDown", "correct the selector of "+named+"-broken")
 	f.Must(f.c.Patch(f.ctx, `{"metadata":{"labels":{"canary":"yes"}}}`))
+	f.expectNoWrite()
+
+	f.Must(f.Client.Delete(f.ctx, broken))
 	f.expectRepair("AgentScaledDown", v1alpha1.ScaleUpAgent, patchAgent)
 }
 
@@ -97,7 +104,7 @@ func TestPoliciesInTheManualAreAccepted(t *testing.T) {
 	for _, page := range []string{"policies.md", "runbooks.md"} {
 		text, err := os.ReadFile("../../../docs/" + page)
 		s.Must(err)
-		examples := regexp.MustCompile("(?s)apiVersion: addons.*?\n *(?:---|```)").FindAll(text, -1)
+		examples := regexp.MustCompile("(?s) *apiVersion: addons.*?\n *(?:---|```)").FindAll(text, -1)
 		g.Expect(examples).NotTo(BeEmpty(), page)
 		for _, example := range examples {
 			policy := parse(t, string(example[:len(example)-3]))
