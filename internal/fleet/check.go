@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/remora/remora/api/v1alpha1"
@@ -18,7 +19,7 @@ func Check(s *Snapshot, now time.Time) finding.Verdict {
 	agentOverdue(s, &v, now)
 	releaseStuck(s, &v, now)
 	for i, f := range v.Findings {
-		if obstacle := s.obstacle(f.Action); f.Action != "" && obstacle != "" {
+		if obstacle := s.obstacle(f); f.Action != "" && obstacle != "" {
 			v.Findings[i] = f.ReportOnly(obstacle + " " + f.Remedy)
 		}
 	}
@@ -39,8 +40,8 @@ func Awaited(s *Snapshot, now time.Time) map[v1alpha1.Action]bool {
 	}
 }
 
-// obstacle says why the action would be unsafe or useless, or nothing.
-func (s *Snapshot) obstacle(action v1alpha1.Action) string {
+// obstacle says why the finding's action would be unsafe or useless, or nothing.
+func (s *Snapshot) obstacle(f finding.Finding) string {
 	c := s.Cluster()
 	config, _ := s.Config.Found()
 	switch {
@@ -56,7 +57,7 @@ func (s *Snapshot) obstacle(action v1alpha1.Action) string {
 		return "The label " + managementLabel + " says that something other than Fleet manages this agent, so Remora leaves it alone."
 	case MadeByRancher(c) && externallyManaged(s.Rancher):
 		return "The Rancher cluster is annotated " + externallyManagedAnnotation + ", so an agent of Rancher's Fleet Cluster could be a rival to another. Remora leaves it alone."
-	case action != v1alpha1.RedeployFleetAgent:
+	case f.Action != v1alpha1.RedeployFleetAgent:
 		return ""
 	case !config.Routed:
 		return "Fleet has no kubeconfig Secret for the child (spec.kubeConfigSecret), so it cannot redeploy the agent until it has one."
@@ -67,6 +68,9 @@ func (s *Snapshot) obstacle(action v1alpha1.Action) string {
 		return "A redeploy waits until Rancher's tunnel to the child is up."
 	case s.redeployPending():
 		return "Fleet has yet to carry out a deploy that it was asked for, so asking again changes nothing. Read the Fleet Cluster's conditions and fleet-controller's log first."
+	case slices.ContainsFunc(s.Previous.Repairs, func(r v1alpha1.Repair) bool { return r.Action == f.Action && r.Reason != f.Reason && r.Open() }):
+		// A new agent passes through other faults on its way up, and the history bars only the same one.
+		return "A redeploy is under way, and is given --confirm-timeout to work."
 	}
 	return ""
 }

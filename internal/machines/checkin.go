@@ -35,7 +35,6 @@ func (s *Snapshot) certainCauses(machines []capi.Machine) []string {
 	if strings.TrimSpace(s.Server.URL) == "" {
 		causes = append(causes, "Rancher's server-url is empty, so the installer has no address to call")
 	}
-	// The installer compares the variable with "true", letter for letter.
 	if s.Server.CACerts == "" && (s.StrictVerify == "true" || s.StrictVerify == "" && s.Server.StrictTLS) {
 		causes = append(causes, "TLS verification is strict (agent-tls-mode or STRICT_VERIFY) and the cacerts setting is empty, so the installer stops; "+
 			"set cacerts, or agent-tls-mode to system-store for a public CA")
