@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -35,7 +36,7 @@ func (f *Fleet) importCluster(ctx context.Context) error {
 		return err
 	}
 	f.deploys++
-	f.bundle.tried = ""
+	f.bundle.tried, f.checkedIn = "", time.Time{}
 	return f.lab.Client.Status().Patch(ctx, cluster, merge(
 		`{"status":{"namespace":%q,"agentDeployedGeneration":%d,"apiServerURL":%q,"agent":{"lastSeen":null,"namespace":%q}}}`,
 		f.bundleNamespace(), wanted, f.lab.Rancher.URL(), f.options.AgentNamespace))
