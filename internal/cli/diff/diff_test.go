@@ -30,7 +30,9 @@ func TestNoCredentialIsShown(t *testing.T) {
 	annotated := func(key, value string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Annotations: map[string]string{key: value}}
 	}
-	secret := func(token string) *corev1.Secret { return &corev1.Secret{Data: map[string][]byte{"token": []byte(token)}} }
+	secret := func(token string) *corev1.Secret {
+		return &corev1.Secret{Data: map[string][]byte{"token": []byte(token)}}
+	}
 	for name, tc := range map[string]struct {
 		change change.Change
 		want   string
