@@ -159,20 +159,21 @@ func TestFleetIsLeftAloneWhereTheClusterIsNotOurs(t *testing.T) {
 		x.Must(x.c.Annotate(ctx, v1alpha1.HoldAnnotation, "only the tenant's is looked at"))
 		tenant := about(t, x.Scenario, x.Import(lab.ClusterOptions{Namespace: x.fleet.Key.Namespace, Name: "tenant"}))
 		x.patch(x.Client, x.fleet.Object(), `{"spec":{"kubeConfigSecret":"tenant-kubeconfig"}}`)
-		manager = x.start(allowBoth)
+		x.start(allowBoth)
 		tenant.condition(v1alpha1.FleetAgentHealthyCondition, metav1.ConditionTrue, "NotApplicable")
 		x.Expect(x.writes()).To(BeEmpty())
-		manager.Kill()
 	})
-	x.step("the command line repairs a cluster that Cluster API does not own", func() {
-		x.user = x.User()
-		kubeconfig, err := x.c.Child.Server.KubeconfigFile(x.c.Child.Server.CertConfig(lab.RemoraUser, kube.Masters))
-		x.Must(err)
-		result := x.Remora("repair", "--rancher-cluster", x.c.Rancher.ID, "--child-kubeconfig", kubeconfig, "--yes", allowBoth)
-		x.Expect(result.ExitCode).To(BeZero(), result.Stdout+result.Stderr)
-		x.Expect(x.writes()).To(Equal([]string{x.redeploy()}))
-		x.Expect(x.fleet.Deploys()).To(Equal(2))
-	})
+}
+
+func TestTheCommandLineRepairsFleetOnAClusterThatClusterAPIDoesNotOwn(t *testing.T) {
+	x := withFleet(t, lab.ClusterOptions{Link: lab.Unlinked, Selection: lab.NotSelected}, fleet.Options{})
+	x.Must(x.fleet.Break(t.Context(), fleet.Deleted))
+	kubeconfig, err := x.c.Child.Server.KubeconfigFile(x.c.Child.Server.CertConfig(lab.RemoraUser, kube.Masters))
+	x.Must(err)
+	result := x.Remora("repair", "--rancher-cluster", x.c.Rancher.ID, "--child-kubeconfig", kubeconfig, "--yes", allowBoth)
+	x.Expect(result.ExitCode).To(BeZero(), result.Stdout+result.Stderr)
+	x.Expect(x.writes()).To(Equal([]string{x.redeploy()}))
+	x.Expect(x.fleet.Deploys()).To(Equal(2))
 }
 
 func TestCheckInsAndMachineChurnStartNoPass(t *testing.T) {
