@@ -82,6 +82,15 @@ func (x *subject) awaitDisconnect() {
 	x.Eventually(x.Rancher.Connected).Should(BeFalse())
 }
 
+// freezeDisconnected makes Rancher say Connected=False whatever the agent does.
+func (x *subject) freezeDisconnected() {
+	x.t.Helper()
+	x.Rancher.Freeze(true)
+	x.must(x.Rancher.EditStatus(x.ctx, func(status *rancher.ClusterStatus) {
+		status.Conditions = []rancher.Condition{{Type: "AgentDeployed", Status: "True"}, {Type: "Connected", Status: "False"}}
+	}))
+}
+
 // atOnce does damage of several steps under the hold annotation, so that Remora repairs the whole and not a part.
 func (x *subject) atOnce(damage func()) {
 	x.t.Helper()

@@ -112,9 +112,7 @@ func TestDeletedRBACIsReportedWhileConnectedAndRestoredAfter(t *testing.T) {
 	}
 	x.writesNothing()
 
-	x.must(x.Rancher.EditStatus(x.ctx, func(status *rancher.ClusterStatus) {
-		status.Conditions = []rancher.Condition{{Type: "AgentDeployed", Status: "True"}, {Type: "Connected", Status: "False"}}
-	}))
+	x.freezeDisconnected()
 	x.Eventually(x.writes).Should(ContainElements(createRBAC))
 	x.Rancher.Freeze(false)
 	x.repairs(createRBAC...)

@@ -95,6 +95,7 @@ func TestF08_ALiveWebhookIsOnlyReported(t *testing.T) {
 	webhook.Spec.Selector.MatchLabels = webhook.Spec.Template.Labels
 	x.create(service(rancher.WebhookService), webhook)
 	x.must(x.Rancher.AddWebhooks(x.ctx))
+	x.freezeDisconnected() // The webhook's pods are not looked at while the import works.
 	x.start()
 
 	x.finds("WebhookBlocking", reportOnly(), says("has no ready pod"))
