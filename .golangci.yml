@@ -18,5 +18,10 @@ linters:
       dot-import-whitelist: [github.com/onsi/gomega]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Management clusters that serve only v1beta1 are supported.
+      - linters: [staticcheck]
+        path: ^internal/(capi|management)/
+        text: 'SA1019: .*v1beta1'
 formatters:
   enable: [gofmt]
