@@ -14,7 +14,7 @@ import (
 
 var (
 	clusters  = flag.Int("clusters", 0, "Simulated children. The soak runs only if this is set.")
-	duration  = flag.Duration("duration", 10*time.Minute, "No fault begins after this long.")
+	duration  = flag.Duration("duration", 10*time.Minute, "How long to go on starting faults.")
 	roundTrip = flag.Duration("round-trip", 50*time.Millisecond, "Round-trip time to a simulated child.")
 	seed      = flag.Uint64("seed", 1, "Decides the order of the faults and their victims.")
 )
@@ -31,12 +31,12 @@ func TestSoak(t *testing.T) {
 	s.Must(err)
 	defer run.Close()
 
-	began := time.Now()
-	strike := func(faults []Fault, until time.Duration) {
-		for {
+	// Each kind of fault comes once before any comes again.
+	strike := func(faults []Fault, span time.Duration) {
+		for end := time.Now().Add(span); ; {
 			for _, i := range random.Perm(len(faults)) {
 				started := time.Now()
-				if started.Sub(began) > until {
+				if started.After(end) {
 					return
 				}
 				s.Must(run.Strike(ctx, faults[i]))
@@ -47,7 +47,7 @@ func TestSoak(t *testing.T) {
 	s.Must(run.Begin(ctx, true))
 	strike(LeaderFaults, *duration/5)
 	s.Must(run.Begin(ctx, false))
-	strike(Faults, *duration)
+	strike(Faults, *duration*4/5)
 	summary, err := run.Finish(ctx)
 	t.Log(summary)
 	s.Must(err)
