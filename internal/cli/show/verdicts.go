@@ -5,12 +5,10 @@ import (
 	"path"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/remora/remora/api/v1alpha1"
-	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/report"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -64,19 +62,12 @@ type verdict struct {
 }
 
 func judge(item v1alpha1.RancherImport) verdict {
-	v := verdict{RancherImport: item, state: unknown}
-	ready := meta.FindStatusCondition(item.Status.Conditions, v1alpha1.ReadyCondition)
-	if ready == nil {
-		return v
-	}
-	isCause := func(f v1alpha1.Finding) bool { return string(f.Reason) == ready.Reason }
-	switch {
-	case ready.Status == metav1.ConditionTrue:
-		v.state, isCause = healthy, func(f v1alpha1.Finding) bool { return f.Severity == v1alpha1.SeverityWarning }
-	case ready.Status == metav1.ConditionFalse:
-		v.state = broken
-	case finding.Of(v1alpha1.Reason(ready.Reason)).Area == finding.Gates:
-		v.state = skipped
+	summary, reason := report.StateOf(item.Status)
+	v := verdict{RancherImport: item, state: map[report.State]state{
+		report.StateBroken: broken, report.StateUnknown: unknown, report.StateSkipped: skipped, report.StateHealthy: healthy,
+	}[summary]}
+	isCause := func(f v1alpha1.Finding) bool {
+		return f.Reason == reason || v.state == healthy && f.Severity == v1alpha1.SeverityWarning
 	}
 	if i := slices.IndexFunc(item.Status.Findings, isCause); i >= 0 {
 		if v.cause = item.Status.Findings[i]; v.state == healthy {
