@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -147,20 +146,15 @@ func dropsUserData(ctx context.Context, live client.Reader, namespace string, ma
 // ReadNodes lists a child's Nodes.
 func ReadNodes(ctx context.Context, child client.Reader) read.Result[[]Node] {
 	var nodes []Node
-	next := ""
-	for range maxNodes / batch {
-		var page corev1.NodeList
-		if err := child.List(ctx, &page, client.Limit(batch), client.Continue(next)); err != nil {
-			return read.Failed[[]Node](&read.Error{Subject: "the child's Nodes", Err: err})
-		}
+	err := read.Pages(ctx, child, &corev1.NodeList{}, read.Paging{Size: batch, Most: maxNodes}, func(page *corev1.NodeList) {
 		for i := range page.Items {
 			nodes = append(nodes, viewNode(&page.Items[i]))
 		}
-		if next = page.Continue; next == "" {
-			return read.Found(nodes)
-		}
+	})
+	if err != nil {
+		return read.Failed[[]Node](err)
 	}
-	return read.Failed[[]Node](fmt.Errorf("the child has more Nodes than the limit of %d", maxNodes))
+	return read.Found(nodes)
 }
 
 func viewNode(n *corev1.Node) Node {

@@ -9,29 +9,23 @@ import (
 	"github.com/remora/remora/internal/fleet"
 )
 
-// observeFleet needs a child that was read. One without a Fleet Cluster is asked nothing.
-func (p *pass) observeFleet(ctx context.Context, v *view) error {
-	if v.agent == nil {
-		return nil
-	}
+// observeFleet gives nil for a cluster without a Fleet Cluster, whose child is asked nothing.
+func (p *pass) observeFleet(ctx context.Context, v *view, child fleet.Child) (*fleet.Snapshot, error) {
 	clusters, err := fleet.Find(ctx, p.Cache, p.Cluster, v.link.Cluster)
-	if err != nil {
-		return err
+	if err != nil || len(clusters) == 0 {
+		return nil, err
 	}
-	if len(clusters) == 0 {
-		v.inapplicable[v1alpha1.FleetAgentHealthyCondition] = "The cluster has no Fleet Cluster."
-		return nil
-	}
-	readCtx, cancel := context.WithTimeout(ctx, childTimeout)
-	defer cancel()
-	v.fleet = &fleet.Snapshot{Clusters: clusters, Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter}
-	fleet.Observe(readCtx, v.fleet, v.child, p.Live, v.now)
-	return context.Cause(ctx)
+	s := &fleet.Snapshot{Clusters: clusters, Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter}
+	fleet.Observe(ctx, s, child, p.Live, v.now)
+	return s, nil
 }
 
 // checkFleet comes after the cluster agent's check, whose findings can forbid its actions.
 func (v *view) checkFleet() {
 	if v.fleet == nil {
+		if v.agent != nil {
+			v.inapplicable[v1alpha1.FleetAgentHealthyCondition] = "The cluster has no Fleet Cluster."
+		}
 		return
 	}
 	verdict := fleet.Check(v.fleet, v.now)

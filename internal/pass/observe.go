@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,7 +86,7 @@ func (p *pass) observe(ctx context.Context) (*view, error) {
 		return v, err
 	}
 	v.observeNodes(ctx, v.child)
-	return v, p.observeFleet(ctx, v)
+	return v, context.Cause(ctx)
 }
 
 func (p *pass) observeManagement(ctx context.Context, v *view) (err error) {
@@ -133,16 +134,22 @@ func (p *pass) observeChild(ctx context.Context, v *view) error {
 	defer cancel()
 	id := v.link.Cluster.Name
 	s := &agent.Snapshot{Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter}
-	agent.Observe(readCtx, s, agent.Sources{
+	sources := agent.Sources{
 		Child: child,
 		TokenOwner: func(ctx context.Context, token string) (string, error) {
 			return p.tokens.Owner(ctx, id, token, v.now.Add(-tokenSearchAge))
 		},
 		RepairToken: func(ctx context.Context) (string, error) { return p.tokens.ForRepair(ctx, id) },
 		Ping:        func(ctx context.Context) error { return p.Web.Ping(ctx, v.server) },
-	}, v.now)
-	if ctx.Err() != nil {
-		return context.Cause(ctx) // We are stopping; the child is not at fault.
+	}
+	var fleetSnapshot *fleet.Snapshot
+	read.Together(
+		func() { agent.Observe(readCtx, s, sources, v.now) },
+		func() { fleetSnapshot, err = p.observeFleet(readCtx, v, child) },
+	)
+	// If we are stopping, the child is not at fault.
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
+		return err
 	}
 	if err := s.Err(); err != nil {
 		return p.accessError(child.Failed(err), child)
@@ -154,7 +161,7 @@ func (p *pass) observeChild(ctx context.Context, v *view) error {
 		v.findings = append(v.findings, agent.HostsRancher(s)...)
 		return child.Watch()
 	}
-	v.child, v.agent = child, s
+	v.child, v.agent, v.fleet = child, s, fleetSnapshot
 	return child.Watch(s.Watched()...)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/repair"
 	"github.com/remora/remora/remote"
 )
@@ -61,15 +62,9 @@ func NewRunner(ctx context.Context, setup Setup, cache *management.Cache, ring f
 
 // LoadBrake tells the brake of the repairs that are stored. It must come before the first repair.
 func (r *Runner) LoadBrake(ctx context.Context, opts ...client.ListOption) error {
-	for next, more := "", true; more; more = next != "" {
-		var page v1alpha1.RancherImportList
-		if err := r.Live.List(ctx, &page, append([]client.ListOption{client.Limit(500), client.Continue(next)}, opts...)...); err != nil {
-			return fmt.Errorf("reading the history of repairs: %w", err)
-		}
+	return read.Pages(ctx, r.Live, &v1alpha1.RancherImportList{}, read.Paging{Size: 500}, func(page *v1alpha1.RancherImportList) {
 		for i := range page.Items {
 			r.Brake.Record(client.ObjectKeyFromObject(&page.Items[i]), page.Items[i].Status, time.Now())
 		}
-		next = page.Continue
-	}
-	return nil
+	}, opts...)
 }

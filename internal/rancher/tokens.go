@@ -132,20 +132,18 @@ func (t *Tokens) scan(ctx context.Context) (map[string]string, error) {
 		inSecrets = inSecrets || token.Status.TokenSecretName != ""
 	}
 	// Rancher does not label these Secrets, so all Opaque ones are paged through.
-	for next := ""; inSecrets; inSecrets = next != "" {
-		page := read.List[corev1.SecretList](ctx, t.Live,
-			client.MatchingFields{"type": string(corev1.SecretTypeOpaque)}, client.Limit(200), client.Continue(next))
-		secrets, ok := page.Found()
-		if !ok {
-			return nil, page.Err()
-		}
-		for i := range secrets.Items {
-			if secret := &secrets.Items[i]; strings.HasPrefix(secret.Name, TokenSecretPrefix) {
-				current, previous := tokenValues(secret)
-				owners[current], owners[previous] = secret.Namespace, secret.Namespace
+	if inSecrets {
+		err := read.Pages(ctx, t.Live, &corev1.SecretList{}, read.Paging{Size: 200}, func(page *corev1.SecretList) {
+			for i := range page.Items {
+				if secret := &page.Items[i]; strings.HasPrefix(secret.Name, TokenSecretPrefix) {
+					current, previous := tokenValues(secret)
+					owners[current], owners[previous] = secret.Namespace, secret.Namespace
+				}
 			}
+		}, client.MatchingFields{"type": string(corev1.SecretTypeOpaque)})
+		if err != nil {
+			return nil, err
 		}
-		next = secrets.Continue
 	}
 	delete(owners, "")
 	return owners, nil
