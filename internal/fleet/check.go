@@ -106,13 +106,15 @@ func agentMissing(s *Snapshot, v *finding.Verdict, now time.Time) {
 
 func agentOverdue(s *Snapshot, v *finding.Verdict, now time.Time) {
 	w, ok := s.Workload.Found()
-	if !ok || !v.Reached(s.overdueAt(w), now) ||
-		cmp.Or(s.Config.Err(), s.Credentials.Err(), s.Bootstrap.Err(), s.Pods.Err()) != nil {
+	if !ok || !v.Reached(s.overdueAt(w), now) {
 		return
 	}
-	if pod, _ := s.runningPod(); pod != nil && w.Replicas > 0 && s.unregistered() {
+	switch pod, _ := s.runningPod(); {
+	case cmp.Or(s.Config.Err(), s.Credentials.Err(), s.Bootstrap.Err(), s.Pods.Err()) != nil:
+		v.Add(s.silence(w, "the cause could not be read").ReportOnly("Read its log: " + s.logCommand() + "."))
+	case pod != nil && w.Replicas > 0 && s.unregistered():
 		v.Add(s.redeployInput(registrationFailing(s, w, now)))
-	} else {
+	default:
 		v.Add(s.redeployInput(agentSilent(s, w)))
 	}
 }
@@ -130,13 +132,19 @@ func agentSilent(s *Snapshot, w Workload) finding.Finding {
 	case s.logged() == unauthorized:
 		why = cause{what: "the management cluster rejects its credentials (Unauthorized), as it does after a restore of Rancher"}
 	case why.what == "":
-		why = cause{what: "it is registered and its pod has started, and no known error could be read from its log"}
+		// A sound agent looks like this until its next check-in, and a redeploy deletes its credentials.
+		return s.silence(w, "it is registered and its pod has started, and no known error could be read from its log").
+			ReportOnly("After an outage, wait for its next check-in. Otherwise compare the child's clock with the management cluster's, and read its log: " + s.logCommand() + ".")
 	}
+	return why.report(s.silence(w, why.what))
+}
+
+func (s *Snapshot) silence(w Workload, why string) finding.Finding {
 	since := "since it was deployed"
 	if !s.lastSeen().IsZero() {
 		since = "since " + s.lastSeen().UTC().Format(time.RFC3339)
 	}
-	return why.report(finding.FleetAgentSilent.On(w.Ref, "The Fleet agent has not checked in %s, so bundles may not be deployed: %s.", since, why.what))
+	return finding.FleetAgentSilent.On(w.Ref, "The Fleet agent has not checked in %s, so bundles may not be deployed: %s.", since, why)
 }
 
 // redeployInput is what a redeploy hands the agent. Nothing that the redeploy itself changes is part of it.

@@ -45,6 +45,9 @@ func (s *Snapshot) registrationCause(now time.Time) cause {
 		return cause{"the management cluster lacks the CRD clusterregistrations.fleet.cattle.io", "Reinstall the fleet-crd chart in the management cluster."}
 	case config.URL == "":
 		return cause{"Fleet has no apiServerURL to give it", "Set Rancher's server-url, from which Rancher fills " + config.Source + "."}
+	case s.Bootstrap.Absent() && s.Credentials.Exists() && (s.logged() == unreachable || s.logged() == unresolved):
+		// An agent that starts without a network blames its credentials, and tries them again each minute.
+		return s.networkCause(text.URL(config.URL))
 	case s.Bootstrap.Absent():
 		return cause{what: "it has no working credentials, and Secret " + bootstrapName + ", with which it would get new ones, is gone"}
 	case !rancher.SameURL(bootstrap.URL, config.URL):

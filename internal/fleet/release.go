@@ -57,6 +57,8 @@ func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
 	switch {
 	case !s.checkingIn(now):
 		f = f.ReportOnly("Get the agent to check in first: until then it cannot try again. " + f.Remedy)
+	case s.Bundle.Absent():
+		f = f.ReportOnly(fmt.Sprintf("Fleet has no BundleDeployment %s for this cluster, so the agent would not try again. Read fleet-controller's log first. %s", bundleName(s.Cluster().Name), f.Remedy))
 	case wanted && bundle.Spec.Paused:
 		f = f.ReportOnly(fmt.Sprintf("BundleDeployment %s/%s is paused, so the agent would not try again. %s", bundle.Namespace, bundle.Name, f.Remedy))
 	case wanted && bundle.Status.Release == "" && bundle.Spec.DeploymentID != "" && bundle.Status.AppliedDeploymentID == bundle.Spec.DeploymentID:
