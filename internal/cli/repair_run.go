@@ -59,6 +59,11 @@ func (r *repairRun) propose(ctx context.Context) (proceed bool, err error) {
 	each(r.jobs, r.concurrency, show.NewProgress(r.stderr, "Checking", len(r.jobs)), func(j *job) {
 		r.look(ctx, &planner, j.subject, func(step pass.Step) { j.proposed = append(j.proposed, step) })
 	})
+	for _, j := range r.jobs {
+		if err := j.wrongChild(); err != nil {
+			return false, err
+		}
+	}
 	if err := r.loadBrake(ctx); err != nil {
 		return false, err
 	}
