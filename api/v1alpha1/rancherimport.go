@@ -94,6 +94,8 @@ const (
 	OutcomeConfirmed Outcome = "Confirmed"
 	// OutcomeFailed: it had not within --confirm-timeout.
 	OutcomeFailed Outcome = "Failed"
+	// OutcomeRefused: an API server refused it, and nothing was written. It is tried again.
+	OutcomeRefused Outcome = "Refused"
 	// OutcomeReverted: something undid it.
 	OutcomeReverted Outcome = "Reverted"
 	// OutcomeSuperseded: its input changed before it succeeded.
@@ -111,7 +113,7 @@ type Repair struct {
 	// time is when it started.
 	Time metav1.Time `json:"time"`
 
-	// outcome is Started, Applied, Confirmed, Failed, Reverted or Superseded.
+	// outcome is Started, Applied, Confirmed, Failed, Refused, Reverted or Superseded.
 	Outcome Outcome `json:"outcome"`
 
 	// message lists the changes, or says what went wrong.
@@ -165,6 +167,11 @@ type RancherImportStatus struct {
 	// childUID is the UID of the child's kube-system namespace. Another UID means another cluster.
 	// +optional
 	ChildUID string `json:"childUID,omitempty"`
+
+	// foreign is true if the last agent seen in the child belonged elsewhere. Its deletion then
+	// does not hand the child back to this Rancher.
+	// +optional
+	Foreign bool `json:"foreign,omitempty"`
 
 	// redeployPending is true from the restoring of an agent until Rancher has been asked to redeploy it.
 	// +optional

@@ -75,11 +75,22 @@ func (s *Snapshot) restrain(findings []finding.Finding) []finding.Finding {
 	if err := s.TokenOwner.Err(); blocker == nil && err != nil && !errors.Is(err, rancher.ErrNoTokens) {
 		blocker = finding.CheckIncomplete
 	}
+	// Someone stopped it, and a repair that cannot be confirmed would hold the brake for others.
+	var stopped string
+	if d, ok := s.Deployment.Found(); finding.Has(findings, finding.AgentScaledDown) {
+		stopped = "it has 0 replicas"
+	} else if ok && d.Spec.Paused {
+		stopped = "its rollout is paused"
+	}
 	for i, f := range findings {
 		deletes := slices.Contains([]v1alpha1.Action{v1alpha1.UnblockNamespace, v1alpha1.DeleteStuckCleanupJob, v1alpha1.RecreateImmutable}, f.Action)
 		switch {
 		case f.Action != "" && blocker != nil && !f.Is(blocker):
 			findings[i] = f.ReportOnly(fmt.Sprintf("Nothing is repaired while %s stands. %s", blocker.Reason, f.Remedy))
+		case f.Action != "" && s.Unproven():
+			findings[i] = f.ReportOnly("Rancher says that an agent is connected, and Remora has never seen it in this child. If it was here, Rancher notices within a minute, and the repair follows. If not, the kubeconfig leads to the wrong cluster.")
+		case stopped != "" && slices.Contains([]v1alpha1.Action{v1alpha1.CorrectAgent, v1alpha1.RequestRancherRedeploy}, f.Action):
+			findings[i] = f.ReportOnly(fmt.Sprintf("The agent is not corrected while %s. %s", stopped, f.Remedy))
 		case deletes && finding.Has(findings, finding.HostsRancher):
 			findings[i] = f.ReportOnly("The child runs its own Rancher, which may be what owns this, so Remora deletes and unblocks nothing there. Look at it by hand.")
 		}

@@ -69,7 +69,8 @@ func redeployPending(s *Snapshot, _ time.Time) []finding.Finding {
 	if !s.Previous.RedeployPending || !s.Rancher.Connected() || !s.Deployment.Exists() || s.Redeployed() || s.RancherBusy() {
 		return nil
 	}
-	f := finding.RedeployPending.On(agentRef, "The agent was restored from the import manifest, and Rancher has yet to deploy its own.").From(s.deploymentUID())
+	f := finding.RedeployPending.On(agentRef, "The agent was restored from the import manifest, and Rancher has yet to deploy its own.").
+		From(s.deploymentUID()).Sharing(s.Server.Version)
 	if !s.RolledOut() {
 		f = f.ReportOnly("Rancher is asked to once the agent runs.")
 	}
@@ -86,7 +87,7 @@ func agentVersionSkew(s *Snapshot, now time.Time) []finding.Finding {
 	if !have.Before(server) || !have.Before(cmp.Or(rancher.ImageVersion(s.Server.AgentImage), server)) {
 		return nil
 	}
-	f := finding.AgentVersionSkew.On(agentRef, "The agent is %s, and Rancher is %s.", have, server).From(server.String(), s.deploymentUID())
+	f := finding.AgentVersionSkew.On(agentRef, "The agent is %s, and Rancher is %s.", have, server).From(s.deploymentUID()).Sharing(server.String())
 	switch due := f.FirstSeen(s.Previous.Findings, now).Add(s.StuckAfter); {
 	case now.Before(due):
 		f = f.As(v1alpha1.SeverityInfo).ReportOnly("Rancher upgrades its agents by itself. It is only asked to if this lasts for --stuck-after.").Until(due)

@@ -46,8 +46,12 @@ func (s *Snapshot) correct(findings []finding.Finding, manifest *rancher.Manifes
 func (s *Snapshot) repoint(manifest *rancher.Manifest, now time.Time) []change.Change {
 	live, _, ok := s.agent()
 	if !ok || s.mountedSecret() == "" {
-		// Only a Secret is left of the other agent. Ours, being newer, takes its place.
-		return []change.Change{change.Create(manifest.Credentials)}
+		// The other agent is gone. Our Secret, being the newest, marks the child as ours to restore.
+		var changes []change.Change
+		if s.Namespace.Absent() {
+			changes = append(changes, change.Create(manifest.Like(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: rancher.Namespace}})))
+		}
+		return append(changes, change.Create(manifest.Credentials))
 	}
 	var secret []change.Change
 	ours := rancher.Container(&manifest.Deployment.Spec.Template.Spec).Env

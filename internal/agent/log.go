@@ -51,6 +51,9 @@ func (s *Snapshot) logged(container *corev1.Container) cause {
 	for _, line := range slices.Backward(lines) {
 		for _, known := range knownErrors {
 			if known.line.MatchString(line) {
+				if known.remedy == trustRemedy && rancher.EnvValue(container.Env, rancher.EnvCAChecksum) != s.Server.CAChecksum() {
+					known.remedy = "The agent's CATTLE_CA_CHECKSUM differs from the cacerts setting: see CAChecksumMismatch."
+				}
 				return cause{fmt.Sprintf(known.what, server), known.remedy}
 			}
 		}

@@ -41,7 +41,7 @@ func objectsMissing(s *Snapshot, _ time.Time) []finding.Finding {
 func (s *Snapshot) missing() []client.Object {
 	var missing []client.Object
 	for _, slot := range s.slots() {
-		if slot.absent && s.needs(slot.blank) && (!isRBAC(slot.blank) || !s.removalMayBeMeant()) {
+		if slot.absent && s.needs(slot.blank) && (!isRBAC(slot.blank) || !s.removalMayBeMeant(slot.blank)) {
 			missing = append(missing, slot.blank)
 		}
 	}
@@ -73,10 +73,15 @@ func (s *Snapshot) needs(obj client.Object) bool {
 	return true
 }
 
-// removalMayBeMeant is true while an agent works without the absent role or binding. It is not
-// if our own repair deleted the object and was cut short.
-func (s *Snapshot) removalMayBeMeant() bool {
-	return s.Deployment.Exists() && s.Rancher.Connected() && !s.unfinished(v1alpha1.RecreateImmutable)
+// removalMayBeMeant is true while the agent is connected without the absent role or binding, and
+// for good once it has been for a while: a later disconnect has another cause. It is false if our
+// own repair deleted the object and was cut short.
+func (s *Snapshot) removalMayBeMeant(obj client.Object) bool {
+	const provenHarmless = time.Minute
+	lasted := slices.ContainsFunc(s.Previous.Findings, func(f v1alpha1.Finding) bool {
+		return f.Reason == finding.PermissionsChanged.Reason && f.Object == read.Ref(obj) && s.ReadAt.Sub(f.Since.Time) > provenHarmless
+	})
+	return (lasted || s.Deployment.Exists() && s.Rancher.Connected()) && !s.unfinished(v1alpha1.RecreateImmutable)
 }
 
 var everything = []rbacv1.PolicyRule{
@@ -111,8 +116,8 @@ func permissionsChanged(s *Snapshot, _ time.Time) []finding.Finding {
 }
 
 func (s *Snapshot) permissionFault(slot slot) (*finding.Entry, string) {
-	if slot.absent && s.removalMayBeMeant() {
-		return finding.PermissionsChanged, "was removed while the agent is connected"
+	if slot.absent && s.removalMayBeMeant(slot.blank) {
+		return finding.PermissionsChanged, "was removed while the agent was connected"
 	}
 	switch live := slot.live.(type) {
 	case *rbacv1.ClusterRole:

@@ -51,6 +51,7 @@ type Sources struct {
 func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 	const ns = rancher.Namespace
 	c := from.Child
+	s.ReadAt = now
 	read.Together(
 		func() { s.KubeSystem = read.Get[corev1.Namespace](ctx, c, "", metav1.NamespaceSystem) },
 		func() { s.Namespace = read.Get[corev1.Namespace](ctx, c, "", ns) },

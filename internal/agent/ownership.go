@@ -32,6 +32,12 @@ func childIdentityChanged(s *Snapshot, _ time.Time) []finding.Finding {
 		text.Short(current), known, s.Rancher.Name).From(current))
 }
 
+// Unproven reports whether a child that is seen for the first time may be the wrong one: it has
+// no trace of this cluster's agent, and yet some agent is connected as this cluster.
+func (s *Snapshot) Unproven() bool {
+	return s.Previous.ChildUID == "" && s.Rancher.Connected() && !s.Deployment.Exists() && !s.hasOurToken()
+}
+
 func (s *Snapshot) hasOurToken() bool {
 	owner, _ := s.TokenOwner.Found()
 	return owner == s.Rancher.Name
@@ -43,10 +49,10 @@ func agentElsewhere(s *Snapshot, _ time.Time) []finding.Finding {
 	if !found {
 		return nil
 	}
-	f = f.From(s.Server.URL, s.Server.InstallUUID, s.Rancher.Name, s.deploymentUID())
+	f = f.From(s.Rancher.Name).Sharing(s.Server.URL, s.Server.InstallUUID)
 	switch {
 	case s.terminating():
-		f = f.ReportOnly("Namespace cattle-system is being deleted. The agent is restored once it is gone.")
+		f = f.ReportOnly("Namespace cattle-system is being deleted, so nothing can be done until it is gone.")
 	case s.Rancher.Connected() && f.Is(finding.ServerURLMismatch):
 		f = f.As(v1alpha1.SeverityWarning).ReportOnly("The cluster is connected, so the agent is left alone. Once the new URL works from the child, annotate the Rancher cluster io.cattle.agent.force.deploy=true.")
 	case s.Rancher.Connected():
@@ -74,6 +80,8 @@ func (s *Snapshot) elsewhere() (finding.Finding, bool) {
 	owner, _ := s.TokenOwner.Found()
 
 	switch {
+	case s.Previous.Foreign && s.Deployment.Absent() && strayURL == "" && owner == "":
+		return finding.ForeignAgent.On(object, "The agent is gone, and it belonged to another Rancher or another cluster, whose owners may be about to put it back."), true
 	case owner != "" && !s.hasOurToken():
 		return finding.ForeignAgent.On(object, "The agent has a token of Rancher cluster %s, not of %s.", text.Short(owner), s.Rancher.Name), true
 	case strayURL != "" && (sameInstall || !s.Deployment.Exists() && s.hasOurToken()):

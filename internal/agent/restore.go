@@ -13,37 +13,49 @@ import (
 	"github.com/remora/remora/internal/rancher"
 )
 
-// restore creates the namespace, then all that the pod needs at once, and the Deployment last.
+// restore creates the namespace, then at once all that the pod needs, and then the Deployment.
+// What the agent can connect without goes beside the Deployment, so that its refusal stops nothing.
 func (s *Snapshot) restore(findings []finding.Finding, manifest *rancher.Manifest) []change.Change {
-	var first, last []change.Change
-	var needed []client.Object
+	var objects []client.Object
 	if finding.Has(findings, finding.NamespaceMissing, finding.AgentMissing, finding.ObjectMissing) {
 		for _, missing := range s.missing() {
 			switch missing := missing.(type) {
-			case *corev1.Namespace:
-				first = append(first, change.Create(manifest.Like(missing)))
 			case *corev1.Secret:
 				// Under the name that the Deployment has, so that a running agent need not restart.
 				secret := manifest.Credentials.DeepCopy()
 				secret.Name = missing.Name
-				needed = append(needed, secret)
+				objects = append(objects, secret)
 			case *appsv1.Deployment:
 				d := manifest.Deployment.DeepCopy()
 				s.complete(d)
-				needed = slices.Concat(needed, manifest.Extras, []client.Object{manifest.Credentials})
-				last = append(last, change.Create(d))
+				objects = slices.Concat(objects, manifest.Extras, []client.Object{manifest.Credentials, d})
 			default:
-				needed = append(needed, manifest.Like(missing))
+				objects = append(objects, manifest.Like(missing))
 			}
 		}
 	}
+	slices.SortStableFunc(objects, func(a, b client.Object) int { return stage(a) - stage(b) })
+	var changes []change.Change
+	for i, obj := range objects {
+		changes = append(changes, change.Change{After: obj, Alongside: i > 0 && stage(obj) == stage(objects[i-1])})
+	}
 	if d, ok := s.Deployment.Found(); ok && finding.Has(findings, finding.FeaturesMissing) {
-		last = change.Edit(d, s.complete)
+		changes = append(change.Edit(d, s.complete), changes...)
 	}
-	for i, obj := range needed {
-		first = append(first, change.Change{After: obj, Alongside: i > 0})
+	return changes
+}
+
+func stage(obj client.Object) int {
+	switch obj.(type) {
+	case *corev1.Namespace:
+		return 0
+	case *corev1.Secret, *corev1.ServiceAccount:
+		return 1
 	}
-	return append(first, last...)
+	if obj.GetName() == rancher.AdminRole || obj.GetName() == rancher.AdminBinding {
+		return 1
+	}
+	return 2
 }
 
 // complete gives a Deployment from the import manifest what it cannot connect without.

@@ -28,12 +28,9 @@ func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	}
 	container := rancher.Container(&d.Spec.Template.Spec)
 	pods := s.currentPods()
-	if container != nil && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podReady(pod) && !crashing(agentStatus(pod), now) }) {
+	why := incomplete(container)
+	if why.what == "" && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podReady(pod) && !crashing(agentStatus(pod), now) }) {
 		return nil
-	}
-	var why cause
-	if container == nil {
-		why = cause{"the Deployment has no container named cluster-register", "Delete the Deployment, and it is restored."}
 	}
 	for _, pod := range pods {
 		why = cmp.Or(why, unschedulable(pod), s.containerFault(pod, container, now))
@@ -43,6 +40,21 @@ func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	}
 	return one(finding.AgentNotRunning.On(agentRef, "The agent has no ready pod of its current spec: %s.", why.what).
 		WithRemedy(cmp.Or(why.remedy, finding.AgentNotRunning.Remedy)))
+}
+
+// incomplete finds a spec that no agent can work with. What else was edited out is anyone's guess.
+func incomplete(container *corev1.Container) cause {
+	const remedy = "Put it back, or delete the Deployment, and it is restored."
+	if container == nil {
+		return cause{"the Deployment has no container named cluster-register", remedy}
+	}
+	switch server, known := literal(container.Env, rancher.EnvServer); {
+	case known && server == "" && len(container.EnvFrom) == 0:
+		return cause{"container cluster-register has no CATTLE_SERVER", remedy}
+	case !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.MountPath, rancher.CredentialsPath) }):
+		return cause{"container cluster-register mounts nothing at " + rancher.CredentialsPath, remedy}
+	}
+	return cause{}
 }
 
 // podName matches the random name in the refusal of a pod, which is new on every try.

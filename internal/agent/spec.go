@@ -21,7 +21,7 @@ func agentScaledDown(s *Snapshot, _ time.Time) []finding.Finding {
 	if !ok || ptr.Deref(d.Spec.Replicas, 1) > 0 {
 		return nil
 	}
-	return one(s.blame(finding.AgentScaledDown.On(agentRef, "%s has 0 replicas, so Rancher cannot reach this cluster.", agentRef).From(string(d.UID)), "f:replicas"))
+	return one(s.blame(finding.AgentScaledDown.On(agentRef, "%s has 0 replicas, so Rancher cannot reach this cluster.", agentRef), "f:replicas"))
 }
 
 func featuresWrong(s *Snapshot, _ time.Time) []finding.Finding {
@@ -41,7 +41,8 @@ func featuresWrong(s *Snapshot, _ time.Time) []finding.Finding {
 	case value == "" && len(container.EnvFrom) > 0 && s.Rancher.Connected():
 		return nil // They must come from envFrom, or the agent could not be connected.
 	case value == "":
-		f = finding.FeaturesMissing.On(agentRef, "Container cluster-register has no CATTLE_FEATURES, so the agent runs but never counts as connected.")
+		// Each Deployment that Turtles creates is a new fault, not a rival undoing the last repair.
+		f = finding.FeaturesMissing.On(agentRef, "Container cluster-register has no CATTLE_FEATURES, so the agent runs but never counts as connected.").From(string(d.UID))
 		if s.Previous.RedeployPending && s.unfinished(v1alpha1.RestoreObjects) {
 			f.Action = v1alpha1.RestoreObjects // Turtles won the race to create it; this finishes that repair.
 		}
@@ -52,7 +53,7 @@ func featuresWrong(s *Snapshot, _ time.Time) []finding.Finding {
 	}
 	want := agent.Features(value)
 	f.Remedy = fmt.Sprintf("Set CATTLE_FEATURES on container cluster-register to %s.", want)
-	return one(s.blame(f.From(want, string(d.UID)), rancher.EnvFeatures))
+	return one(s.blame(f.Sharing(want), rancher.EnvFeatures))
 }
 
 func featuresOverridden(s *Snapshot, agent rancher.Agent, value string, known bool) finding.Finding {
@@ -73,7 +74,7 @@ func featuresOverridden(s *Snapshot, agent rancher.Agent, value string, known bo
 }
 
 func credentialsStale(s *Snapshot, _ time.Time) []finding.Finding {
-	d, container, ok := s.agent()
+	_, container, ok := s.agent()
 	if !ok {
 		return nil
 	}
@@ -89,7 +90,7 @@ func credentialsStale(s *Snapshot, _ time.Time) []finding.Finding {
 	default:
 		return nil
 	}
-	return one(s.blame(f.From(s.RepairToken, string(d.UID)), "f:secretName"))
+	return one(s.blame(f.From(s.RepairToken).Sharing(s.Server.URL, s.Server.InstallUUID), "f:secretName"))
 }
 
 func (s *Snapshot) credentialsRefused() bool {
@@ -115,7 +116,7 @@ func caChecksumMismatch(s *Snapshot, _ time.Time) []finding.Finding {
 		return nil
 	}
 	f := finding.CAChecksumMismatch.On(agentRef, "CATTLE_CA_CHECKSUM is %q, and the checksum of the cacerts setting is %q, so the agent cannot start or cannot trust Rancher.",
-		text.Clean(have, 64), want).From(want, string(d.UID))
+		text.Clean(have, 64), want).Sharing(want)
 	switch {
 	case want != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(s.Server.CACerts)):
 		f = f.ReportOnly("The cacerts setting holds no PEM certificate, and no agent can start with it. Correct the setting.")

@@ -54,6 +54,7 @@ type edit func(*world)
 // healthy has an agent as Rancher deploys it.
 func healthy(version string, edits ...edit) *world {
 	w := &world{objects: map[string]client.Object{}, Snapshot: Snapshot{
+		ReadAt:     noon,
 		StuckAfter: 10 * time.Minute,
 		Server:     rancher.Server{URL: fixture.URL, InstallUUID: fixture.InstallUUID, Version: version},
 		Previous:   v1alpha1.RancherImportStatus{ChildUID: "child"},
@@ -219,6 +220,8 @@ func terminatingFor(age time.Duration, finalizers ...string) edit {
 var (
 	disconnected edit = func(w *world) { w.Rancher.Status.Conditions[0].Status = metav1.ConditionFalse }
 	newCA        edit = func(w *world) { w.Server.CACerts = someCA }
+	wasForeign   edit = func(w *world) { w.Previous.Foreign = true }
+	neverSeen    edit = func(w *world) { w.Previous.ChildUID = "" }
 	noNamespace  edit = func(w *world) {
 		maps.DeleteFunc(w.objects, func(_ string, obj client.Object) bool {
 			return obj.GetNamespace() == rancher.Namespace || obj.GetName() == rancher.Namespace

@@ -36,6 +36,13 @@ func Raced(err error) bool {
 	}
 }
 
+// Refused reports whether an API server turned a write down, which proves that it was not made.
+func Refused(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && !Raced(err) &&
+		!apierrors.IsUnexpectedServerError(err) && !apierrors.IsTimeout(err) && !apierrors.IsServerTimeout(err)
+}
+
 // ApplyAll makes the changes in order, stops at the first that fails, and returns those it made.
 // An object that someone else created first is no failure: the next read judges it.
 func ApplyAll(ctx context.Context, changes []Change, child, management client.Writer) ([]Change, error) {

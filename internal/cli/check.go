@@ -101,6 +101,10 @@ func (f *checkFlags) stored(ctx context.Context, in scope) ([]v1alpha1.RancherIm
 		return nil, fmt.Errorf("listing RancherImports: %w", err)
 	}
 
+	if len(list.Items) == 0 && in.name == "" {
+		return nil, fmt.Errorf("there are no RancherImports %s, so nothing is known; check the namespace, and that a manager covers it", in)
+	}
+
 	var known []client.ObjectKey
 	for i := range list.Items {
 		known = append(known, client.ObjectKeyFromObject(&list.Items[i]))

@@ -60,9 +60,26 @@ func (f Finding) ReportOnly(remedy string) Finding {
 // From records what the repair is made from. When that changes, the repair is a new one and
 // the failure of the old one is forgotten.
 func (f Finding) From(inputs ...string) Finding {
-	sum := sha256.Sum256([]byte(strings.Join(inputs, "\x00")))
-	f.Input = hex.EncodeToString(sum[:4])
+	f.Input = digest(inputs)
 	return f
+}
+
+// Sharing adds the input that many clusters have in common, after From. Only confirmations of
+// the same shared input widen the brake, so that a good one opens no door for a later bad one.
+func (f Finding) Sharing(inputs ...string) Finding {
+	f.Input += "." + digest(inputs)
+	return f
+}
+
+// Shared is the part of an input that Sharing added.
+func Shared(input string) string {
+	_, shared, _ := strings.Cut(input, ".")
+	return shared
+}
+
+func digest(inputs []string) string {
+	sum := sha256.Sum256([]byte(strings.Join(inputs, "\x00")))
+	return hex.EncodeToString(sum[:4])
 }
 
 // Until says when to look again, because time alone changes the verdict.

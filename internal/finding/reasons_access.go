@@ -43,7 +43,7 @@ var (
 	RancherUnavailable = &Entry{
 		Reason: "RancherUnavailable", Area: Access, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.RancherConnectedCondition,
-		Meaning:   "The cluster is disconnected, and Rancher itself does not answer at its URL. This is one outage, not a fault of each cluster. Disruptive repairs wait, and no failure is counted.",
+		Meaning:   "The cluster is disconnected or its Fleet agent is silent, and Rancher itself does not answer at its URL. This is one outage, not a fault of each cluster. Disruptive repairs wait, and no failure is counted.",
 		Remedy:    "Check Rancher's pods, ingress, DNS and certificate. If Rancher is up and only Remora cannot reach it, set --rancher-url or the proxy variables.",
 	}
 	CheckIncomplete = &Entry{

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/text"
 )
@@ -21,8 +22,13 @@ func deployedCondition(b *rancherv3.BundleDeployment) rancherv3.Condition {
 }
 
 func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
-	history, _ := s.History.Found()
+	history, known := s.History.Found()
 	blocking := history.blocking()
+	if known && len(history) == 0 && s.resetFailed() {
+		release := s.namespace() + "/" + s.release()
+		v.Add(finding.FleetReleaseStuck.On("Helm release "+release, "The Fleet agent has not installed its own Helm release %s again since that was reset.", release).
+			ReportOnly("Restart the Fleet agent, then read its log and the conditions of its BundleDeployment."))
+	}
 	if len(blocking) == 0 || !v.Reached(history.since().Add(s.StuckAfter), now) {
 		return
 	}
@@ -66,6 +72,15 @@ func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
 			`kubectl -n %s patch bundledeployment %s --subresource=status --type=merge -p '{"status":{"appliedDeploymentID":""}}'. %s`, bundle.Namespace, bundle.Name, f.Remedy))
 	}
 	v.Add(f)
+}
+
+func (s *Snapshot) resetFailed() bool {
+	for _, r := range slices.Backward(s.Previous.Repairs) {
+		if r.Action == v1alpha1.ResetFleetRelease {
+			return r.Outcome == v1alpha1.OutcomeFailed
+		}
+	}
+	return false
 }
 
 // releaseRecovered asks for the agent's own word, since deleting Secrets alone makes a history look right.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/agent"
 	"github.com/remora/remora/internal/change"
@@ -34,6 +36,10 @@ func (p *pass) act(ctx context.Context, v *view) (bool, error) {
 		}
 		if !p.Approve(step) {
 			p.drop(v, entry.Action)
+			continue
+		}
+		if err := p.stillRefused(ctx, v, step); err != nil {
+			p.drop(v, entry.Action, refused(step, err))
 			continue
 		}
 		if err := p.confirmStanding(ctx, v, step); err != nil {
@@ -91,6 +97,22 @@ func (p *pass) plan(ctx context.Context, v *view, findings []finding.Finding) (S
 	return step, nil
 }
 
+// stillRefused retries a refused step as a dry run, so that a lasting refusal causes no status writes.
+func (p *pass) stillRefused(ctx context.Context, v *view, step Step) error {
+	if !repair.History(p.status.Repairs).Refused(step.Findings) {
+		return nil
+	}
+	made, err := change.ApplyAll(ctx, step.Changes, client.NewDryRunClient(v.child), client.NewDryRunClient(p.Live))
+	if len(made) > 0 || !change.Refused(err) {
+		return nil
+	}
+	return err
+}
+
+func refused(step Step, err error) finding.Finding {
+	return finding.RepairFailed.On("", "%s was refused: %v.", step.Action, err)
+}
+
 // apply stores the repair before its first write, so that neither a crash nor a new leader can
 // lose it, repeat it or get it past the brake.
 func (p *pass) apply(ctx context.Context, v *view, step Step) error {
@@ -114,7 +136,10 @@ func (p *pass) apply(ctx context.Context, v *view, step Step) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err != nil && !change.Raced(err):
-		p.drop(v, step.Action, finding.RepairFailed.On("", "%s was refused: %v.", step.Action, err))
+		p.drop(v, step.Action, refused(step, err))
+		if len(made) == 0 && change.Refused(err) {
+			p.status.Repairs = repair.History(p.status.Repairs).Refuse(step.Findings, v.redact(err.Error()), time.Now())
+		}
 	case done && step.Action == v1alpha1.AdoptRebuiltCluster:
 		p.status.ChildUID = v.agent.ChildUID()
 	case done && step.Action == v1alpha1.RequestRancherRedeploy:

@@ -16,6 +16,7 @@ import (
 func (p *pass) decide(ctx context.Context, v *view) {
 	p.check(v)
 	v.checkFleet()
+	p.explainSilence(ctx, v)
 	v.checkMachines()
 	finding.Sort(v.findings)
 
@@ -46,10 +47,14 @@ func (p *pass) outage(ctx context.Context, v *view, history repair.History) bool
 
 func (p *pass) check(v *view) {
 	if v.agent == nil {
-		// What protects the child's own Rancher must outlast a time when the child cannot be read.
-		for _, f := range p.status.Findings {
-			if f.Reason == finding.HostsRancher.Reason && !finding.Has(v.findings, finding.HostsRancher) {
-				v.findings = append(v.findings, finding.Finding{Finding: f})
+		// What protects a child must outlast a time when it cannot be read.
+		for _, stored := range p.status.Findings {
+			switch f := (finding.Finding{Finding: stored}); {
+			case f.Is(finding.HostsRancher) && !finding.Has(v.findings, finding.HostsRancher):
+				v.findings = append(v.findings, f)
+			case f.Is(finding.PermissionsChanged):
+				f.HeldBy = ""
+				v.findings = append(v.findings, f.As(v1alpha1.SeverityInfo).ReportOnly("This was so when the child was last read."))
 			}
 		}
 		return
@@ -66,7 +71,8 @@ func (p *pass) check(v *view) {
 	}
 
 	p.status.AgentVersion = v.agent.Version().String()
-	if !finding.Has(v.findings, finding.ChildIdentityChanged) {
+	p.status.Foreign = finding.Has(v.findings, finding.ForeignAgent)
+	if !finding.Has(v.findings, finding.ChildIdentityChanged) && !v.agent.Unproven() {
 		p.status.ChildUID = text.Short(v.agent.ChildUID())
 	}
 	if v.agent.Redeployed() {
@@ -90,6 +96,10 @@ func (p *pass) permit(ctx context.Context, v *view, i int, history repair.Histor
 		if err := p.Web.Ping(ctx, v.server); err != nil {
 			v.hold(i, v1alpha1.HeldByOutage, finding.RepairHeld.On("", "Disruptive repairs wait until Rancher answers: %v.", err).
 				WithRemedy(finding.RancherUnavailable.Remedy))
+		} else if p.Approve == nil && slices.ContainsFunc(p.Previous.Findings, func(old v1alpha1.Finding) bool {
+			return finding.Same(old, f.Finding) && old.HeldBy == v1alpha1.HeldByBrake
+		}) {
+			v.hold(i, v1alpha1.HeldByBrake) // A mere look does not ask the brake, so the last answer stands.
 		}
 	}
 }

@@ -40,6 +40,17 @@ func (v *view) checkFleet() {
 	v.awaited = fleet.Awaited(v.fleet, v.now)
 }
 
+// explainSilence finds the outage in which Rancher's pods are all down: nothing is left to mark
+// clusters disconnected, and every Fleet agent falls silent.
+func (p *pass) explainSilence(ctx context.Context, v *view) {
+	if !finding.Has(v.findings, finding.FleetAgentSilent) || finding.Has(v.findings, finding.RancherUnavailable) {
+		return
+	}
+	if err := p.Web.Ping(ctx, v.server); err != nil {
+		v.add(finding.RancherUnavailable.On("", "The Fleet agent is silent, and Rancher does not answer Remora either: %v.", err))
+	}
+}
+
 // fleetOffLimits says why no Fleet action may run on this cluster, or nothing.
 func (v *view) fleetOffLimits() string {
 	if !v.selected && !v.link.Managed {

@@ -20,7 +20,7 @@ func (p *pass) observeMachines(ctx context.Context, v *view) error {
 	case p.Unowned != nil:
 		v.inapplicable[v1alpha1.MachinesJoinedCondition] = "Cluster API does not own the cluster."
 		return nil
-	case v.cluster.Paused || v.cluster.DeletionTimestamp != nil:
+	case finding.Has(v.findings, finding.Paused, finding.ClusterDeleting, finding.RemovedFromRancher):
 		return nil
 	}
 	all, err := p.Cluster.Machines(ctx, p.Cache)

@@ -63,7 +63,7 @@ func (p *pass) observe(ctx context.Context) (*view, error) {
 	}
 	// What was known of another Rancher cluster's child does not carry over.
 	if linked := v.link.Cluster; linked != nil && linked.Name != p.status.RancherCluster {
-		p.status.RancherCluster, p.status.ChildUID, p.status.RedeployPending = linked.Name, "", false
+		p.status.RancherCluster, p.status.ChildUID, p.status.Foreign, p.status.RedeployPending = linked.Name, "", false, false
 	}
 	v.findings = gates(v.standing, p.status, p.ImportGrace, v.now)
 	if err := p.observeMachines(ctx, v); err != nil {

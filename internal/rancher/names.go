@@ -18,7 +18,7 @@ const (
 	ProxyBinding      = "proxy-role-binding-kubernetes-master"
 	CredentialsPrefix = "cattle-credentials-"
 
-	credentialsPath = "/cattle-credentials"
+	CredentialsPath = "/cattle-credentials"
 )
 
 // The agent's variables.
@@ -50,7 +50,7 @@ func CredentialsVolume(pod *corev1.PodSpec) *corev1.SecretVolumeSource {
 	}
 	for _, mount := range container.VolumeMounts {
 		for _, volume := range pod.Volumes {
-			if volume.Name == mount.Name && path.Clean(mount.MountPath) == credentialsPath {
+			if volume.Name == mount.Name && path.Clean(mount.MountPath) == CredentialsPath {
 				return volume.Secret
 			}
 		}

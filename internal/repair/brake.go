@@ -86,7 +86,7 @@ func (b *Brake) move(cluster client.ObjectKey, places map[v1alpha1.Reason]place,
 			wake = append(wake, l.queue()...) // Their findings name the failures that hold them.
 		case freed:
 			queue := l.queue()
-			wake = append(wake, queue[:min(len(queue), max(0, b.window(l, now)-l.occupied(now)))]...)
+			wake = append(wake, queue[:min(len(queue), max(0, b.window(l, l.latestInput(), now)-l.occupied(now)))]...)
 		}
 	}
 	return wake
@@ -107,7 +107,7 @@ func (b *Brake) Admit(cluster client.ObjectKey, findings []finding.Finding, now 
 	defer b.mu.Unlock()
 	for _, f := range findings {
 		l := b.lane(f.Reason)
-		if own := l[cluster]; !own.occupies(now) && b.window(l, now)-l.occupied(now) <= l.ahead(own) {
+		if own := l[cluster]; !own.occupies(now) && b.window(l, f.Input, now)-l.occupied(now) <= l.ahead(own) {
 			return l.explain(f, now), false
 		}
 	}
@@ -118,21 +118,32 @@ func (b *Brake) Admit(cluster client.ObjectKey, findings []finding.Finding, now 
 	return finding.Finding{}, true
 }
 
-// window grows by one with each confirmation of the last hour that no failure came after.
-func (b *Brake) window(l lane, now time.Time) int {
+// window grows by one with each confirmation of the last hour that no failure came after, and
+// that shared its input with this repair.
+func (b *Brake) window(l lane, input string, now time.Time) int {
 	since := now.Add(-Memory)
 	var confirmations []time.Time
 	for _, p := range l {
 		for _, r := range p.repairs {
 			if failed(r) && r.EndTime.After(since) {
 				since = r.EndTime.Time
-			} else if r.Outcome == v1alpha1.OutcomeConfirmed {
+			} else if r.Outcome == v1alpha1.OutcomeConfirmed && finding.Shared(r.Input) == finding.Shared(input) {
 				confirmations = append(confirmations, r.EndTime.Time)
 			}
 		}
 	}
 	confirmations = slices.DeleteFunc(confirmations, func(t time.Time) bool { return !t.After(since) })
 	return max(b.base, min(b.base+len(confirmations), len(b.fleet)/10))
+}
+
+func (l lane) latestInput() string {
+	var latest v1alpha1.Repair
+	for _, p := range l {
+		if last := p.last(); last.Time.After(latest.Time.Time) {
+			latest = last
+		}
+	}
+	return latest.Input
 }
 
 func (p place) last() v1alpha1.Repair {
@@ -218,7 +229,7 @@ func (b *Brake) Lanes(now time.Time) []Lane {
 		l := b.lanes[reason]
 		failures := l.count(func(p place) bool { return p.failing(now) })
 		lanes = append(lanes, Lane{
-			Reason: reason, Window: b.window(l, now), Unconfirmed: l.occupied(now) - failures, Failed: failures,
+			Reason: reason, Window: b.window(l, l.latestInput(), now), Unconfirmed: l.occupied(now) - failures, Failed: failures,
 			Waiting: l.count(func(p place) bool { return p.waiting }),
 		})
 	}

@@ -74,6 +74,27 @@ func TestWindowWidensToATenthAndAFailureResetsIt(t *testing.T) {
 	g.Expect(f.Lanes(f.now)).To(HaveExactElements(Lane{Reason: wrongCA.Reason, Window: 2, Unconfirmed: 3, Failed: 1, Waiting: 33}))
 }
 
+func TestAGoodInputOpensNoDoorForTheNext(t *testing.T) {
+	g, f := NewWithT(t), newFleet(100, 1)
+	for i := range 10 {
+		f.try(i)
+		f.end(i, v1alpha1.OutcomeConfirmed)
+	}
+	admit := func(i int) bool { _, ok := f.Admit(key(i), only(wrongCA.Sharing("another CA")), f.now); return ok }
+	g.Expect(admit(20)).To(BeTrue())
+	g.Expect(admit(21)).To(BeFalse())
+}
+
+func TestARefusedRepairHoldsNoPlaceAndIsNotBarred(t *testing.T) {
+	g, f := NewWithT(t), newFleet(2, 1)
+	h := History{}.Start(only(wrongCA), limits, noon).Refuse(only(wrongCA), "denied", noon)
+	f.Record(key(0), v1alpha1.RancherImportStatus{Repairs: h}, noon)
+	g.Expect(f.try(1)).To(BeTrue())
+	barred, _ := h.Bar(wrongCA, limits, noon)
+	g.Expect(barred).To(BeFalse())
+	g.Expect(h.applied(wrongCA, noon)).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeApplied)))
+}
+
 func TestFailuresHoldForAnHourAndThenGoLast(t *testing.T) {
 	g, f := NewWithT(t), newFleet(3, 1)
 	g.Expect(f.tryAll(0, 3)).To(Equal(1))

@@ -57,6 +57,7 @@ func (h History) Start(findings []finding.Finding, limits Limits, now time.Time)
 		if slices.ContainsFunc(h, func(r v1alpha1.Repair) bool { return continues(r, f) }) {
 			continue
 		}
+		h = slices.DeleteFunc(h, func(r v1alpha1.Repair) bool { return refusal(r, f) })
 		for i, r := range h {
 			if r.Open() && repairs(r, f) {
 				h[i].Outcome, h[i].EndTime = v1alpha1.OutcomeReverted, stamp(now)
@@ -93,17 +94,45 @@ func (h History) Wrote(findings []finding.Finding, writes string, done bool) His
 	return h
 }
 
+// Refuse records that the repair of the findings wrote nothing, so it holds no place in the brake.
+func (h History) Refuse(findings []finding.Finding, why string, now time.Time) History {
+	h = slices.Clone(h)
+	for i, r := range h {
+		if r.Outcome == v1alpha1.OutcomeStarted && slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) }) {
+			h[i].Outcome, h[i].EndTime, h[i].Deadline = v1alpha1.OutcomeRefused, stamp(now), metav1.Time{}
+			h[i].Message = text.Clean(r.Message+" "+why, 1000)
+		}
+	}
+	return h
+}
+
+// Refused reports whether the last try to repair one of the findings was refused.
+func (h History) Refused(findings []finding.Finding) bool {
+	return slices.ContainsFunc(h, func(r v1alpha1.Repair) bool {
+		return slices.ContainsFunc(findings, func(f finding.Finding) bool { return refusal(r, f) })
+	})
+}
+
+func refusal(r v1alpha1.Repair, f finding.Finding) bool {
+	return r.Outcome == v1alpha1.OutcomeRefused && r.Action == f.Action && (repairs(r, f) || r.Action == v1alpha1.RestoreObjects)
+}
+
 // Bar reports whether what was done before keeps the finding's action from running now.
 // The finding that it may return says why.
 func (h History) Bar(f finding.Finding, limits Limits, now time.Time) (barred bool, why []finding.Finding) {
 	if f.Action == v1alpha1.RestoreObjects || f.Action == v1alpha1.UnblockNamespace {
 		return false, nil
 	}
+	if asked := h.redeploysSince(now.Add(-Memory)); f.Is(finding.RedeployPending) && len(asked) >= limits.MaxRepairs {
+		resumes := asked[len(asked)-limits.MaxRepairs].Add(Memory)
+		return true, []finding.Finding{finding.RepairLoop.On(f.Object, "Something deleted the agent %d times in an hour. It is still restored, but Rancher is not asked to redeploy it again before %s.",
+			limits.MaxRepairs+1, clock(resumes)).WithRemedy("Find what deletes it, such as a GitOps tool that prunes, in the child's audit log.").Until(resumes)}
+	}
 	var undone []time.Time
 	for _, r := range h {
 		forgotten := r.EndTime.Add(Memory)
 		switch {
-		case !repairs(r, f) || r.Outcome == v1alpha1.OutcomeStarted:
+		case !repairs(r, f) || r.Outcome == v1alpha1.OutcomeStarted || r.Outcome == v1alpha1.OutcomeRefused:
 		case r.Outcome == v1alpha1.OutcomeApplied:
 			return true, nil
 		case r.Action == v1alpha1.RequestRancherRedeploy:
@@ -111,7 +140,8 @@ func (h History) Bar(f finding.Finding, limits Limits, now time.Time) (barred bo
 				WithRemedy("Look for the cause in Rancher's log.")}
 		case r.Outcome == v1alpha1.OutcomeFailed && countsAsFailure(r, now):
 			return true, []finding.Finding{finding.RepairHeld.On(f.Object, "%s for %s failed here, and is not tried again before %s unless its input changes.",
-				f.Action, f.Reason, clock(forgotten)).Until(forgotten)}
+				f.Action, f.Reason, clock(forgotten)).Until(forgotten).
+				WithRemedy("The message of that repair, in status.repairs, says what was missing. Removing the entry has it tried again at once.")}
 		case (r.Outcome == v1alpha1.OutcomeReverted || r.Outcome == v1alpha1.OutcomeConfirmed) && now.Sub(r.Time.Time) < Memory:
 			undone = append(undone, r.Time.Time)
 		}
@@ -126,6 +156,16 @@ func (h History) Bar(f finding.Finding, limits Limits, now time.Time) (barred bo
 	resumes := undone[len(undone)-limits.MaxRepairs].Add(Memory)
 	return true, []finding.Finding{finding.RepairLoop.On(f.Object, "%s undid the repair of %s %d times in an hour, so it is not made again before %s.",
 		rival, f.Reason, limits.MaxRepairs, clock(resumes)).Until(resumes)}
+}
+
+func (h History) redeploysSince(t time.Time) []time.Time {
+	var times []time.Time
+	for _, r := range h {
+		if r.Reason == finding.RedeployPending.Reason && r.Time.After(t) {
+			times = append(times, r.Time.Time)
+		}
+	}
+	return times
 }
 
 func failed(r v1alpha1.Repair) bool {

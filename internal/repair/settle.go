@@ -2,6 +2,7 @@ package repair
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -75,12 +76,28 @@ func (e Evidence) judge(r *v1alpha1.Repair, limits Limits, now time.Time) v1alph
 		r.Deadline = stamp(now.Add(limits.ConfirmTimeout))
 	case !now.Before(r.Deadline.Time) && (r.SettledTime.IsZero() || !e.Connected):
 		// One that has settled and is connected has only the wait for ConfirmAfter left.
+		r.Message = strings.TrimPrefix(r.Message+". Not confirmed in time: "+e.shortfall(r, stands)+".", ". ")
 		return v1alpha1.OutcomeFailed
 	}
 	if gone {
 		return v1alpha1.OutcomeApplied // A crash may have come between the last write and its record.
 	}
 	return r.Outcome
+}
+
+func (e Evidence) shortfall(r *v1alpha1.Repair, stands bool) string {
+	switch {
+	case stands:
+		return "the finding still stood"
+	case !e.Checked[finding.Of(r.Reason).Condition]:
+		return "its effect could not be checked"
+	case !finding.ActionOf(r.Action).NeedsAgent || e.RolledOut && e.Connected:
+		return "what it set in motion did not finish"
+	case !e.RolledOut:
+		return "the agent's new pod did not take over"
+	default:
+		return "Rancher did not say Connected"
+	}
 }
 
 // NextChange is when time alone next changes an outcome, or zero.

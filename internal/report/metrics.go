@@ -50,7 +50,7 @@ type findingKind struct {
 
 var outcomes = []v1alpha1.Outcome{
 	v1alpha1.OutcomeStarted, v1alpha1.OutcomeApplied, v1alpha1.OutcomeConfirmed,
-	v1alpha1.OutcomeFailed, v1alpha1.OutcomeReverted, v1alpha1.OutcomeSuperseded,
+	v1alpha1.OutcomeFailed, v1alpha1.OutcomeRefused, v1alpha1.OutcomeReverted, v1alpha1.OutcomeSuperseded,
 }
 
 // NewMetrics returns the metrics of a manager that does not verify yet.

@@ -14,9 +14,9 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "remora.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- $annotations := deepCopy .Values.podAnnotations }}
-      {{- with .Values.rancher.caBundle }}
+        {{- merge (include "remora.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+      {{- with (.Values.rancher).caBundle }}
       {{- /* The file is read once, so a new bundle needs a new pod. */}}
       {{- $_ := set $annotations "checksum/rancher-ca" (sha256sum .) }}
       {{- end }}
@@ -56,12 +56,12 @@ spec:
             - --health-addr=:9440
             - --diagnostics-address=:8443
             - {{ print "--mode=" .Values.mode | quote }}
-            {{- range $flag, $value := dict "allow" (join "," .Values.allow) "namespace" .Values.watchNamespace "watch-filter" .Values.watchFilter "rancher-url" .Values.rancher.url }}
+            {{- range $flag, $value := dict "allow" (join "," .Values.allow) "namespace" .Values.watchNamespace "watch-filter" .Values.watchFilter "rancher-url" (.Values.rancher).url }}
             {{- if $value }}
             - {{ printf "--%s=%s" $flag $value | quote }}
             {{- end }}
             {{- end }}
-            {{- if .Values.rancher.caBundle }}
+            {{- if (.Values.rancher).caBundle }}
             - --rancher-ca-file=/etc/remora/ca.crt
             {{- end }}
             {{- range .Values.extraArgs }}
@@ -75,7 +75,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
-            {{- if (.Values.resources.limits | default dict).memory }}
+            {{- if ((.Values.resources).limits).memory }}
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef:
@@ -114,7 +114,7 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
-      {{- if .Values.rancher.caBundle }}
+      {{- if (.Values.rancher).caBundle }}
           volumeMounts:
             - name: rancher-ca
               mountPath: /etc/remora
@@ -132,5 +132,5 @@ metadata:
   labels:
     {{- include "remora.labels" . | nindent 4 }}
 data:
-  ca.crt: {{ quote .Values.rancher.caBundle }}
+  ca.crt: {{ quote (.Values.rancher).caBundle }}
       {{- end }}

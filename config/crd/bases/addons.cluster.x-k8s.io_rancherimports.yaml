@@ -197,6 +197,11 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              foreign:
+                description: |-
+                  foreign is true if the last agent seen in the child belonged elsewhere. Its deletion then
+                  does not hand the child back to this Rancher.
+                type: boolean
               rancherCluster:
                 description: rancherCluster is the ID of the linked Rancher cluster,
                   or of the last one if it is gone.
@@ -243,7 +248,7 @@ spec:
                       type: string
                     outcome:
                       description: outcome is Started, Applied, Confirmed, Failed,
-                        Reverted or Superseded.
+                        Refused, Reverted or Superseded.
                       type: string
                     reason:
                       description: reason is the finding that it was done for.

@@ -131,7 +131,7 @@ var holds = map[v1alpha1.Hold]string{
 	v1alpha1.HeldByAnnotation: ", held by the hold annotation",
 	v1alpha1.HeldByBrake:      ", held by the brake",
 	v1alpha1.HeldByOutage:     ", held until Rancher answers",
-	v1alpha1.HeldByHistory:    ", already made",
+	v1alpha1.HeldByHistory:    ", held by an earlier try",
 }
 
 const repairsShown = 3

@@ -153,7 +153,8 @@ func TestOldPodsConnectionNeverConfirms(t *testing.T) {
 			f.Expect(held).To(untouched())
 
 			// The manual's way to forget a failure before its hour is over.
-			f.Must(f.Client.Delete(f.ctx, &v1alpha1.RancherImport{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: failed.Name}}))
+			record := &v1alpha1.RancherImport{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: failed.Name}}
+			f.Must(f.Client.Status().Patch(f.ctx, record, client.RawPatch(types.MergePatchType, []byte(`{"status":{"repairs":null}}`))))
 			f.wait("the held cluster has its turn", func() bool { return slices.Contains(held.Tally().Writes, patchAgent) })
 		})
 	}

@@ -77,8 +77,11 @@ func (f *Fleet) deployBundle(ctx context.Context) error {
 
 	wanted, _, _ := unstructured.NestedString(deployment.Object, "spec", "deploymentID")
 	applied, _, _ := unstructured.NestedString(deployment.Object, "status", "appliedDeploymentID")
-	if wanted == applied {
-		return nil
+	release, _, _ := unstructured.NestedString(deployment.Object, "status", "release")
+	before, err := f.history(ctx)
+	revision, _ := strconv.Atoi(release[strings.LastIndex(release, ":")+1:])
+	if _, kept := before[revision]; err != nil || wanted == applied && (release == "" || kept) {
+		return err
 	}
 	f.bundle.err = f.installOrUpgrade(ctx)
 	history, err := f.history(ctx)
