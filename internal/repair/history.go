@@ -123,11 +123,6 @@ func (h History) Bar(f finding.Finding, limits Limits, now time.Time) (barred bo
 	if f.Action == v1alpha1.RestoreObjects || f.Action == v1alpha1.UnblockNamespace {
 		return false, nil
 	}
-	if asked := h.redeploysSince(now.Add(-Memory)); f.Is(finding.RedeployPending) && len(asked) >= limits.MaxRepairs {
-		resumes := asked[len(asked)-limits.MaxRepairs].Add(Memory)
-		return true, []finding.Finding{finding.RepairLoop.On(f.Object, "Something deleted the agent %d times in an hour. It is still restored, but Rancher is not asked to redeploy it again before %s.",
-			limits.MaxRepairs+1, clock(resumes)).WithRemedy("Find what deletes it, such as a GitOps tool that prunes, in the child's audit log.").Until(resumes)}
-	}
 	var undone []time.Time
 	for _, r := range h {
 		forgotten := r.EndTime.Add(Memory)
@@ -156,16 +151,6 @@ func (h History) Bar(f finding.Finding, limits Limits, now time.Time) (barred bo
 	resumes := undone[len(undone)-limits.MaxRepairs].Add(Memory)
 	return true, []finding.Finding{finding.RepairLoop.On(f.Object, "%s undid the repair of %s %d times in an hour, so it is not made again before %s.",
 		rival, f.Reason, limits.MaxRepairs, clock(resumes)).Until(resumes)}
-}
-
-func (h History) redeploysSince(t time.Time) []time.Time {
-	var times []time.Time
-	for _, r := range h {
-		if r.Reason == finding.RedeployPending.Reason && r.Time.After(t) {
-			times = append(times, r.Time.Time)
-		}
-	}
-	return times
 }
 
 func failed(r v1alpha1.Repair) bool {

@@ -88,15 +88,6 @@ func TestARepairThatKeepsBeingUndoneStopsForAnHour(t *testing.T) {
 	g.Expect(barred(undone(gone, 30), gone, 31*time.Minute)).To(BeFalse())
 }
 
-func TestRancherIsNotAskedToRedeployWithoutEnd(t *testing.T) {
-	var h History
-	for _, uid := range []string{"a", "b", "c"} {
-		h = h.applied(finding.RedeployPending.On("agent", "restored").From(uid), noon)
-	}
-	_, why := h.Bar(finding.RedeployPending.On("agent", "restored").From("d"), limits, noon)
-	NewWithT(t).Expect(why).To(HaveExactElements(HaveField("Reason", finding.RepairLoop.Reason)))
-}
-
 func TestRestoresDoNotPushAFailureOutOfTheHistory(t *testing.T) {
 	h := undone(wrongCA, 1)
 	for range 3 * maxHistory {

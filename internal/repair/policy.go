@@ -56,7 +56,7 @@ func (p Policy) Refusal(action v1alpha1.Action) string {
 	}
 	if len(p.matched) == 0 {
 		if p.flags.Mode == v1alpha1.ModeObserve {
-			needs = append(needs, "pass --mode=Repair in place of Observe, or match the Cluster with a RancherImportPolicy that has `mode: Repair`")
+			needs = append(needs, "pass --mode=Repair, or match the Cluster with a RancherImportPolicy that has `mode: Repair`")
 		}
 		if optIn && !slices.Contains(p.flags.Allow, action) {
 			needs = append(needs, fmt.Sprintf("pass --allow=%s, or match the Cluster with a RancherImportPolicy that has `allow: [%[1]s]`", action))

@@ -84,7 +84,8 @@ func TestRepairMakesOnlyTheChangeThatItShowed(t *testing.T) {
 	term.shows("Stopped waiting")
 	g.Eventually(term.screen.Closed, patience).Should(BeTrue())
 	g.Expect(term.cmd.Wait()).NotTo(Succeed())
-	g.Expect(exits(t, 0, s.Remora("repair", c.Key().String(), quickly))).To(ContainSubstring("confirmed"))
+	exits(t, 0, s.Remora("repair", c.Key().String(), quickly))
+	g.Expect(labtest.ReadStatus(ctx, s.Lab, c)).To(HaveField("Repairs", HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
 	g.Expect(c.writes()).To(Equal(1))
 }
 

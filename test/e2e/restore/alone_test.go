@@ -89,7 +89,7 @@ func TestObserveReadOnlyAndHoldReportAndNeverWrite(t *testing.T) {
 		x.await(HaveField("Repairs", BeEmpty()))
 	}
 	x.start("--mode=Observe")
-	expectHeld(v1alpha1.HeldByPolicy, "Observe")
+	expectHeld(v1alpha1.HeldByPolicy, "--mode=Repair")
 
 	x.start("--mode=Repair", "--read-only")
 	expectHeld(v1alpha1.HeldByPolicy, "--read-only")
