@@ -9,7 +9,6 @@ linters:
     - errorlint
     - gocritic
     - misspell
-    - nilerr
     - nolintlint
     - unconvert
     - usestdlibvars

@@ -36,6 +36,7 @@ func TestCheck(t *testing.T) {
 				w.Previous.Findings = append(w.Previous.Findings, f.Finding)
 			}
 		}
+		bare             = all(noNamespace, without(roleRef), without(bindingRef))
 		behind           = all(serverAt("v2.16.0"), sinceLongAgo)
 		stuck            = terminatingFor(time.Hour, "controller.cattle.io/namespace-auth")
 		orphan           = webhook(webhookName)
@@ -72,9 +73,10 @@ func TestCheck(t *testing.T) {
 		"nor is a paused one":                           {all(noFeatures, on(agentRef, func(d *appsv1.Deployment) { d.Spec.Paused = true })), "FeaturesMissing"},
 		"a removal that the agent outlived stands":      {all(without(bindingRef), sinceLongAgo, disconnected), "PermissionsChanged:RestorePermissions"},
 		"a foreign agent's deletion hands nothing back": {all(noNamespace, disconnected, wasForeign), "ForeignAgent:RepointAgent"},
-		"a child never seen may be the wrong one":       {all(noNamespace, neverSeen), "NamespaceMissing"},
-		"not if no other is connected":                  {all(noNamespace, neverSeen, disconnected), "NamespaceMissing:RestoreObjects"},
-		"nor if it has our token":                       {all(without(agentRef), neverSeen), "AgentMissing:RestoreObjects"},
+		"a child never seen may be the wrong one":       {all(bare, neverSeen), "NamespaceMissing"},
+		"not if an agent has left its RBAC":             {all(noNamespace, neverSeen), "NamespaceMissing:RestoreObjects"},
+		"nor if no other is connected":                  {all(bare, neverSeen, disconnected), "NamespaceMissing:RestoreObjects"},
+		"nor if it has our token":                       {all(without(agentRef), without(roleRef), without(bindingRef), neverSeen), "AgentMissing:RestoreObjects"},
 		"an unknown token is not stale":                 {all(credential("token", "old"), func(w *world) { w.TokenOwner = read.Failed[string](errors.New("403")) }), "CheckIncomplete"},
 
 		"a new CA leaves a connected agent alone": {newCA, "CAChecksumMismatch"},

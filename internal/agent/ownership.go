@@ -33,9 +33,11 @@ func childIdentityChanged(s *Snapshot, _ time.Time) []finding.Finding {
 }
 
 // Unproven reports whether a child that is seen for the first time may be the wrong one: it has
-// no trace of this cluster's agent, and yet some agent is connected as this cluster.
+// no trace of an agent, not even the RBAC that outlives cattle-system, and yet some agent is
+// connected as this cluster.
 func (s *Snapshot) Unproven() bool {
-	return s.Previous.ChildUID == "" && s.Rancher.Connected() && !s.Deployment.Exists() && !s.hasOurToken()
+	return s.Previous.ChildUID == "" && s.Rancher.Connected() && !s.Deployment.Exists() && !s.hasOurToken() &&
+		!s.AdminRole.Exists() && !s.AdminBinding.Exists()
 }
 
 func (s *Snapshot) hasOurToken() bool {

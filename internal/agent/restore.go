@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/internal/change"
@@ -13,8 +14,7 @@ import (
 	"github.com/remora/remora/internal/rancher"
 )
 
-// restore creates the namespace, then at once all that the pod needs, and then the Deployment.
-// What the agent can connect without goes beside the Deployment, so that its refusal stops nothing.
+// restore creates the namespace, then all else at once, and the Deployment last.
 func (s *Snapshot) restore(findings []finding.Finding, manifest *rancher.Manifest) []change.Change {
 	var objects []client.Object
 	if finding.Has(findings, finding.NamespaceMissing, finding.AgentMissing, finding.ObjectMissing) {
@@ -37,7 +37,7 @@ func (s *Snapshot) restore(findings []finding.Finding, manifest *rancher.Manifes
 	slices.SortStableFunc(objects, func(a, b client.Object) int { return stage(a) - stage(b) })
 	var changes []change.Change
 	for i, obj := range objects {
-		changes = append(changes, change.Change{After: obj, Alongside: i > 0 && stage(obj) == stage(objects[i-1])})
+		changes = append(changes, change.Change{After: obj, Alongside: i > 0 && stage(obj) == stage(objects[i-1]), Optional: dispensable(obj)})
 	}
 	if d, ok := s.Deployment.Found(); ok && finding.Has(findings, finding.FeaturesMissing) {
 		changes = append(change.Edit(d, s.complete), changes...)
@@ -49,13 +49,19 @@ func stage(obj client.Object) int {
 	switch obj.(type) {
 	case *corev1.Namespace:
 		return 0
-	case *corev1.Secret, *corev1.ServiceAccount:
-		return 1
+	case *appsv1.Deployment:
+		return 2
 	}
-	if obj.GetName() == rancher.AdminRole || obj.GetName() == rancher.AdminBinding {
-		return 1
+	return 1
+}
+
+// dispensable objects are those that an agent can start without, so their refusal must not stop it.
+func dispensable(obj client.Object) bool {
+	switch obj.(type) {
+	case *corev1.Service, *policyv1.PodDisruptionBudget:
+		return true
 	}
-	return 2
+	return obj.GetName() == rancher.ProxyRole || obj.GetName() == rancher.ProxyBinding
 }
 
 // complete gives a Deployment from the import manifest what it cannot connect without.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -43,11 +44,13 @@ func Refused(err error) bool {
 		!apierrors.IsUnexpectedServerError(err) && !apierrors.IsTimeout(err) && !apierrors.IsServerTimeout(err)
 }
 
-// ApplyAll makes the changes in order, stops at the first that fails, and returns those it made.
+// ApplyAll makes the changes in order, up to the first that fails and is not optional, and returns
+// those it made and the first error.
 // An object that someone else created first is no failure: the next read judges it.
 func ApplyAll(ctx context.Context, changes []Change, child, management client.Writer) ([]Change, error) {
 	var made []Change
-	for len(changes) > 0 {
+	var first error
+	for stop := false; len(changes) > 0 && !stop; {
 		n := 1
 		for n < len(changes) && changes[n].Alongside {
 			n++
@@ -62,18 +65,14 @@ func ApplyAll(ctx context.Context, changes []Change, child, management client.Wr
 		}
 		read.Together(writes...)
 
-		var first error
 		for i, err := range errs {
 			if err == nil {
 				made = append(made, changes[i])
-			} else if first == nil && !apierrors.IsAlreadyExists(err) {
-				first = err
+			} else if !apierrors.IsAlreadyExists(err) {
+				first, stop = cmp.Or(first, err), stop || !changes[i].Optional
 			}
-		}
-		if first != nil {
-			return made, first
 		}
 		changes = changes[n:]
 	}
-	return made, nil
+	return made, first
 }

@@ -29,6 +29,8 @@ type Change struct {
 	Management bool
 	// Alongside is true if it need not wait for the change before it.
 	Alongside bool
+	// Optional is true if the changes after it are worth making even if it fails.
+	Optional bool
 }
 
 // Create adds an object to the child.

@@ -85,7 +85,7 @@ func TestRepairMakesOnlyTheChangeThatItShowed(t *testing.T) {
 	g.Eventually(term.screen.Closed, patience).Should(BeTrue())
 	g.Expect(term.cmd.Wait()).NotTo(Succeed())
 	exits(t, 0, s.Remora("repair", c.Key().String(), quickly))
-	g.Expect(labtest.ReadStatus(ctx, s.Lab, c)).To(HaveField("Repairs", HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
+	g.Expect(labtest.ReadStatus(ctx, s.Lab, c.Cluster)).To(HaveField("Repairs", HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
 	g.Expect(c.writes()).To(Equal(1))
 }
 

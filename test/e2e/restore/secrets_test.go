@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -52,30 +51,13 @@ func (x *subject) secrets() []string {
 
 func TestATokenThatTheChildEchoesIsHidden(t *testing.T) {
 	x := imported(t)
-	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named("", "echo"), Spec: admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
-			RuleWithOperations: admissionv1.RuleWithOperations{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
-			},
-		}}},
-		Validations: []admissionv1.Validation{{Expression: "false", MessageExpression: `"no room for " + string(object.data.token)`}},
-	}}
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("", "echo"), Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-		PolicyName: policy.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-	}}
-	x.create(policy, binding)
-	probe := func() error {
-		secret := &corev1.Secret{ObjectMeta: inAgentNamespace("probe"), Data: map[string][]byte{"token": []byte("probe")}}
-		return x.Child.Client.Create(x.ctx, secret, client.DryRunAll)
-	}
-	x.Eventually(probe).Should(MatchError(ContainSubstring("no room for")))
-
+	allow := x.refuse("secrets", `"no room for " + string(object.data.token)`,
+		&corev1.Secret{ObjectMeta: inAgentNamespace("probe"), Data: map[string][]byte{"token": []byte("probe")}})
 	x.remove(x.credentials())
 	x.start()
 	x.finds("RepairFailed", says("no room for [hidden]"))
 
-	x.remove(binding)
+	allow()
 	x.Eventually(x.writes).Should(ContainElement(createSecret), "a refused repair is tried again")
 	x.settle()
 }

@@ -90,11 +90,12 @@ func (m Mark) Requests(user string) ([]Request, error) {
 	position := map[string]int{}
 	for skip := m.offset > 0; ; skip = false {
 		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return requests, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if skip {
+		case skip:
 			continue
 		}
 		var event auditEvent
