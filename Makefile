@@ -2,6 +2,8 @@
 TOOLS := $(CURDIR)/.tools/bin
 CONTROLLER_GEN := $(TOOLS)/controller-gen
 GOLANGCI_LINT := $(CURDIR)/.tools/lint/bin/golangci-lint
+# A cache shared with another checkout reports that checkout's paths, which the exclusions do not match.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 .DEFAULT_GOAL := build
