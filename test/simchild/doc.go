@@ -29,6 +29,6 @@
 //
 // Not simulated: authorization (every valid token is an administrator), admission, most validation,
 // server-side apply, managedFields, deletecollection, orphaning, custom resources, pod grace periods,
-// and controllers for other kinds. Answers are always JSON, and later pages of a list show the current
-// state rather than a snapshot.
+// and controllers for other kinds. Lists and watches are always JSON, and later pages of a list show the
+// current state rather than a snapshot.
 package simchild

@@ -12,9 +12,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // bodyLimit is the largest request body, as on a real server.
@@ -68,7 +71,7 @@ func (c *Child) serve(w http.ResponseWriter, r *http.Request) {
 		if info.Verb == "create" {
 			code = http.StatusCreated
 		}
-		writeJSON(w, code, present(r, a))
+		writeObject(w, r, code, a)
 	default:
 		writeJSON(w, http.StatusOK, a)
 	}
@@ -147,6 +150,19 @@ func statusOf(err error) *metav1.Status {
 func writeError(w http.ResponseWriter, err error) {
 	status := statusOf(err)
 	writeJSON(w, int(status.Code), status)
+}
+
+var protobufSerializer = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+
+// writeObject answers in protobuf where a real server would, since JSON costs a client several times the CPU.
+func writeObject(w http.ResponseWriter, r *http.Request, code int, obj Object) {
+	if wantsMetadata(r) || !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
+		writeJSON(w, code, present(r, obj))
+		return
+	}
+	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
+	w.WriteHeader(code)
+	_ = protobufSerializer.Encode(obj, w) // It fails only if the client has left.
 }
 
 func writeJSON(w http.ResponseWriter, code int, v any) {
