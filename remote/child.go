@@ -18,11 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-// Limits on every request to a child, watches apart.
-const (
-	requestTimeout   = 10 * time.Second
-	maxResponseBytes = 8 << 20
-)
+// requestTimeout bounds every request to a child, watches apart.
+const requestTimeout = 10 * time.Second
 
 // Child reads and writes one child cluster, live. It is meant for one pass.
 type Child struct {
@@ -47,7 +44,7 @@ func newChild(host string, transport http.RoundTripper, conn *connection) (*Chil
 	child := &Child{
 		// A child's warnings would go to our log unchecked.
 		config: &rest.Config{Host: host, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}},
-		http:   &http.Client{Transport: bounded{transport}, Timeout: requestTimeout, CheckRedirect: noRedirect},
+		http:   &http.Client{Transport: &bounded{next: transport}, Timeout: requestTimeout, CheckRedirect: noRedirect},
 		conn:   conn,
 	}
 	discovered, err := apiutil.NewDynamicRESTMapper(child.config, child.http)
@@ -111,14 +108,3 @@ func (c *Child) Redact(text string) string {
 }
 
 func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-
-// bounded cuts off an answer that is too large.
-type bounded struct{ next http.RoundTripper }
-
-func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.next.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
-	}
-	return response, err
-}

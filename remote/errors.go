@@ -9,8 +9,8 @@ var (
 	ErrUnreachable        = errors.New("the child is unreachable")
 )
 
-// ErrConnecting says that a child has not answered its first request yet. The pool rings when it
-// does, or when it is given up on.
+// ErrConnecting says that a child has yet to answer a probe. The pool rings when it does, or when
+// it is given up on.
 var ErrConnecting = errors.New("still connecting to the child")
 
 // Error is a fault of a child or of its kubeconfig, as against a failure to read the management

@@ -31,7 +31,7 @@ func NewPool(secrets client.Reader, ring func(cluster client.ObjectKey)) *Pool {
 }
 
 // Connect reads the Cluster's kubeconfig Secret and returns its child. It waits a second at most
-// for a new child and not at all for a dead one, so that neither holds up the others.
+// for a silent child and not at all for a dead one, so that neither holds up the others.
 func (p *Pool) Connect(ctx context.Context, cluster client.ObjectKey) (*Child, error) {
 	result := read.Get[corev1.Secret](ctx, p.secrets, cluster.Namespace, cluster.Name+KubeconfigSuffix)
 	if err := result.Err(); err != nil {
@@ -95,6 +95,12 @@ func (p *Pool) Drop(cluster client.ObjectKey) {
 		p.connections.Delete(cluster)
 		conn.close()
 	}
+}
+
+// Unreachable reports whether a Cluster's child has been given up on, until it answers again.
+func (p *Pool) Unreachable(cluster client.ObjectKey) bool {
+	conn := p.connection(cluster)
+	return conn != nil && conn.failure() != ""
 }
 
 // Count says to how many children there is a connection, and how many do not answer.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"path"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -43,20 +43,35 @@ func (c *Child) Watch(objects ...client.Object) error {
 
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
-	for target, stop := range c.conn.watches {
+	c.conn.heard, c.conn.backoff = time.Now(), retries
+	for target, b := range c.conn.watches {
 		if _, wanted := seen[target]; !wanted {
-			stop()
+			b.stop()
 			delete(c.conn.watches, target)
 		}
 	}
 	for target, version := range seen {
 		if c.conn.watches[target] == nil {
 			ctx, stop := context.WithCancel(c.conn.life)
-			c.conn.watches[target] = stop
-			go (&bell{conn: c.conn, target: target, seen: version}).run(ctx)
+			b := &bell{conn: c.conn, target: target, stop: stop}
+			b.seen.Store(&version)
+			c.conn.watches[target] = b
+			go b.run(ctx)
 		}
 	}
 	return nil
+}
+
+// SeenGone reports whether a watch last saw the object absent. That is a hint at what to read, and no evidence.
+func (c *Child) SeenGone(obj client.Object) bool {
+	target, err := listPath(obj)
+	if c.conn == nil || err != nil {
+		return false
+	}
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	b := c.conn.watches[target]
+	return b != nil && *b.seen.Load() == ""
 }
 
 // listPath is the request for a list of just that object.
@@ -84,7 +99,8 @@ func listPath(obj client.Object) (string, error) {
 type bell struct {
 	conn   *connection
 	target string
-	seen   string
+	stop   context.CancelFunc
+	seen   atomic.Pointer[string]
 }
 
 // versioned is all that is decoded of an object or a list.
@@ -106,9 +122,9 @@ func (b *bell) run(ctx context.Context) {
 				delay = retries.DelayFunc()
 				continue
 			}
-		} else if !failing {
+		} else if !failing && b.conn.rings.Wait(ctx) == nil {
 			failing = true
-			b.lost(ctx)
+			b.conn.doubt()
 		}
 		if !sleep(ctx, delay()) {
 			return
@@ -116,30 +132,10 @@ func (b *bell) run(ctx context.Context) {
 	}
 }
 
-// lost rings for a pass to say what is wrong with the child. It tries the child first: passes that
-// each waited for one that hangs would leave no worker for the live ones.
-func (b *bell) lost(ctx context.Context) {
-	if ctx.Err() != nil {
-		return
-	}
-	if err := b.conn.probe(); err != nil && ctx.Err() == nil {
-		b.conn.giveUp(err) // This ends ctx.
-		b.conn.ring()
-		return
-	}
-	b.ring(ctx)
-}
-
-func (b *bell) ring(ctx context.Context) {
-	if b.conn.rings.Wait(ctx) == nil {
-		b.conn.ring()
-	}
-}
-
 func (b *bell) saw(ctx context.Context, version string) {
-	if version != b.seen {
-		b.seen = version
-		b.ring(ctx)
+	b.conn.hear()
+	if *b.seen.Swap(&version) != version && b.conn.rings.Wait(ctx) == nil {
+		b.conn.ring()
 	}
 }
 
@@ -147,7 +143,7 @@ func (b *bell) saw(ctx context.Context, version string) {
 func (b *bell) list(ctx context.Context) (string, error) {
 	requestCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	response, err := b.conn.get(requestCtx, b.target, "PartialObjectMetadataList")
+	response, err := b.conn.get(requestCtx, b.conn.host+b.target, "PartialObjectMetadataList")
 	if err != nil {
 		return "", err
 	}
@@ -167,7 +163,7 @@ func (b *bell) list(ctx context.Context) (string, error) {
 func (b *bell) watch(ctx context.Context, from string) {
 	ctx, cancel := context.WithTimeout(ctx, wait.Jitter(watchLifetime, 1))
 	defer cancel()
-	response, err := b.conn.get(ctx, fmt.Sprintf("%s&watch=true&resourceVersion=%s", b.target, url.QueryEscape(from)), "PartialObjectMetadata")
+	response, err := b.conn.get(ctx, b.conn.host+b.target+"&watch=true&resourceVersion="+url.QueryEscape(from), "PartialObjectMetadata")
 	if err != nil {
 		return
 	}
@@ -191,14 +187,4 @@ func (b *bell) watch(ctx context.Context, from string) {
 			return
 		}
 	}
-}
-
-// get asks for metadata only. It follows no redirect, since it does not go through an http.Client.
-func (c *connection) get(ctx context.Context, target, as string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.host+target, http.NoBody)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Accept", "application/json;as="+as+";g=meta.k8s.io;v=v1,application/json")
-	return c.RoundTrip(request)
 }

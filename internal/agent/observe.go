@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,6 +34,7 @@ type Child interface {
 	client.Reader
 	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
 	NamespacedKinds() ([]schema.GroupVersionKind, error)
+	SeenGone(obj client.Object) bool
 }
 
 // Sources is where Observe reads.
@@ -52,7 +54,14 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 	const ns = rancher.Namespace
 	c := from.Child
 	s.ReadAt = now
+	leftover := sync.OnceValue(func() read.Result[*corev1.Secret] { return leftoverCredentials(ctx, c) })
 	read.Together(
+		func() {
+			// A restore would otherwise wait a round trip for this.
+			if c.SeenGone(&appsv1.Deployment{ObjectMeta: inNamespace(rancher.AgentName)}) && !c.SeenGone(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ns}}) {
+				leftover()
+			}
+		},
 		func() { s.KubeSystem = read.Get[corev1.Namespace](ctx, c, "", metav1.NamespaceSystem) },
 		func() { s.Namespace = read.Get[corev1.Namespace](ctx, c, "", ns) },
 		func() { s.Deployment = read.Get[appsv1.Deployment](ctx, c, ns, rancher.AgentName) },
@@ -86,19 +95,19 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 		return
 	}
 	read.Together(
-		func() { s.observeCredentials(ctx, from) },
+		func() { s.observeCredentials(ctx, from, leftover) },
 		func() { s.observeWebhook(ctx, c) },
 		func() { s.observePods(ctx, c, now) },
 		func() { s.observeFinalizers(ctx, c, now) },
 	)
 }
 
-func (s *Snapshot) observeCredentials(ctx context.Context, from Sources) {
+func (s *Snapshot) observeCredentials(ctx context.Context, from Sources, leftover func() read.Result[*corev1.Secret]) {
 	switch name := s.mountedSecret(); {
 	case name != "":
 		s.Credentials = read.Get[corev1.Secret](ctx, from.Child, rancher.Namespace, name)
 	case s.Deployment.Absent() && s.Namespace.Exists():
-		s.Credentials = leftoverCredentials(ctx, from.Child)
+		s.Credentials = leftover()
 	}
 	if !s.Credentials.Exists() {
 		return
