@@ -31,6 +31,8 @@ type ClusterStatus struct {
 	Provider      string          `json:"provider,omitempty"`
 	AgentImage    string          `json:"agentImage,omitempty"`
 	AgentFeatures map[string]bool `json:"agentFeatures,omitempty"`
+	// CACert is the child's own CA as its agent last reported it: PEM, in base64.
+	CACert string `json:"caCert,omitempty"`
 }
 
 // Condition is a condition as Rancher and Fleet write it.

@@ -6,16 +6,13 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
-	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
-	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/pass"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
@@ -58,21 +55,6 @@ func (s *session) findUnowned(ctx context.Context, commandPath string) error {
 		unowned: &pass.Unowned{RancherCluster: id, Child: child},
 		server:  config.Host,
 	}}
-	return nil
-}
-
-// wrongChild catches a kubeconfig that leads to another cluster than the one that is connected.
-// A repair would give both one identity, and the other's connection would confirm it.
-func (s *subject) wrongChild() error {
-	if s.unowned == nil || !meta.IsStatusConditionTrue(s.status.Conditions, v1alpha1.RancherConnectedCondition) {
-		return nil
-	}
-	for _, entry := range []*finding.Entry{finding.NamespaceMissing, finding.NamespaceTerminating, finding.AgentMissing, finding.CredentialsStale} {
-		if entry.In(s.status.Findings) {
-			return fmt.Errorf("nothing was changed: Rancher says that %s is connected, yet the child at %s has %s, so it may be another cluster; "+
-				"check --child-kubeconfig and --child-context, or try again once Rancher shows it as disconnected", s.unowned.RancherCluster, text.URL(s.server), entry.Reason)
-		}
-	}
 	return nil
 }
 

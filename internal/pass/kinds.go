@@ -129,6 +129,7 @@ func trimRancherCluster(obj client.Object) {
 	cluster.Status.Conditions = slices.Clone(slices.DeleteFunc(cluster.Status.Conditions, func(c rancherv3.Condition) bool {
 		return !slices.Contains([]string{"Connected", "AgentDeployed", "PreBootstrapped", "Ready"}, c.Type)
 	}))
+	cluster.Status.CACert = ""
 	// Rancher keeps whole documents in these.
 	maps.DeleteFunc(cluster.Annotations, func(_, value string) bool { return len(value) > 256 })
 }

@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remora/remora/test/fixture"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/lab/rancher"
@@ -78,6 +82,27 @@ func TestWithoutClusterAPIOrRemorasCRDs(t *testing.T) {
 			ContainSubstring("FeaturesMissing"), MatchRegexp(`remora repair .*--rancher-cluster=c-m4x7q --child-kubeconfig=`)))
 		g.Expect(exits(t, 0, s.Remora("repair", "--rancher-cluster=c-m4x7q", file, "--import-grace=0", "--yes", quickly))).To(ContainSubstring("child at " + child.Config.Host))
 		g.Expect(imported.Connected()).To(BeTrue())
+	})
+	t.Run("a child with another CA than Rancher recorded is not handed over", func(t *testing.T) {
+		g, child, ca := NewWithT(t), s.NewChild(), fixture.NewCA()
+		imported, err := s.Rancher.AddCluster(ctx, rancher.ClusterOptions{ID: "c-w2r9d"})
+		s.Must(err)
+		s.Must(imported.EditStatus(ctx, func(status *rancher.ClusterStatus) { status.CACert = base64.StdEncoding.EncodeToString([]byte(ca)) }))
+		published := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": fixture.NewCA()},
+		}
+		s.Must(child.Client.Create(ctx, published))
+		mark := child.Server.Mark()
+		repair := func(args ...string) lab.Result {
+			return s.Remora(append([]string{"repair", "--rancher-cluster=c-w2r9d", kubeconfigFile(t, child.Kubeconfig), "--import-grace=0"}, args...)...)
+		}
+
+		refuses(t, repair("--yes"), "does not have the CA that Rancher recorded for c-w2r9d")
+		g.Expect(mark.Writes(lab.RemoraUser)).To(BeEmpty())
+		g.Expect(repair("--dry-run", "--allow=AdoptRebuiltCluster").Stdout).To(ContainSubstring("RestoreObjects"))
+		published.Data["ca.crt"] += ca // As in the middle of a rotation.
+		s.Must(child.Client.Update(ctx, published))
+		g.Expect(repair("--dry-run").Stdout).To(ContainSubstring("RestoreObjects"))
 	})
 	t.Run("a Cluster is restored and redeployed with its status in memory", func(t *testing.T) {
 		g := NewWithT(t)

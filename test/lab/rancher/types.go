@@ -77,6 +77,7 @@ type ClusterStatus struct {
 	Conditions []Condition `json:"conditions,omitempty"`
 	Driver     string      `json:"driver,omitempty"`
 	Provider   string      `json:"provider,omitempty"`
+	CACert     string      `json:"caCert,omitempty"`
 	Deployed   `json:",inline"`
 }
 
