@@ -64,7 +64,7 @@ func run(ctx context.Context, mgr manager.Manager, options Options, metrics *rep
 		return err
 	}
 	cached := &management.Cache{Config: mgr.GetConfig(), Live: live, Namespace: options.Namespace}
-	if r.runner, err = pass.NewRunner(ctx, options.Setup, cached, func(cluster client.ObjectKey) { r.queue.ring(priorityChild, cluster) }); err != nil {
+	if r.runner, err = pass.NewRunner(ctx, options.Setup, cached, r.childRang); err != nil {
 		return err
 	}
 	if err := r.watchKinds(ctx, cached); err != nil {

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"sync"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -24,10 +25,11 @@ type queue struct {
 	priorityqueue.PriorityQueue[reconcile.Request]
 	// namespace, if set, is the only one whose Clusters are ours.
 	namespace string
+	sentBack  *sync.Map
 }
 
 func newQueue(namespace string) queue {
-	return queue{namespace: namespace, PriorityQueue: priorityqueue.New(controllerName, func(o *priorityqueue.Opts[reconcile.Request]) {
+	return queue{namespace: namespace, sentBack: &sync.Map{}, PriorityQueue: priorityqueue.New(controllerName, func(o *priorityqueue.Opts[reconcile.Request]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second)
 	})}
 }
@@ -37,5 +39,23 @@ func (q queue) ring(priority int, clusters ...client.ObjectKey) {
 		if cluster.Name != "" && (q.namespace == "" || cluster.Namespace == q.namespace) {
 			q.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: cluster})
 		}
+	}
+}
+
+// sendBack has a Cluster's next pass wait until then, and behind the damaged children. Its own
+// damage and repair have rung for it, ahead of theirs.
+func (q queue) sendBack(cluster client.ObjectKey, until time.Time) { q.sentBack.Store(cluster, until) }
+
+// GetWithPriority is how the workers take their next Cluster.
+func (q queue) GetWithPriority() (reconcile.Request, int, bool) {
+	for {
+		request, priority, closed := q.PriorityQueue.GetWithPriority()
+		value, _ := q.sentBack.LoadAndDelete(request.NamespacedName)
+		until, back := value.(time.Time)
+		if !back {
+			return request, priority, closed
+		}
+		q.AddWithOpts(priorityqueue.AddOpts{Priority: new(priorityChange), After: time.Until(until)}, request)
+		q.Done(request)
 	}
 }

@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,6 +26,8 @@ import (
 // +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherimports/status,verbs=update
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
+const maxSentBack = 10 * time.Second
+
 // reconciler runs a pass for each Cluster that is rung for, and stores what it finds.
 type reconciler struct {
 	Options
@@ -34,6 +37,8 @@ type reconciler struct {
 	queue    queue
 	recorder events.EventRecorder
 	metrics  *report.Metrics
+	// unsaved has the RancherImports of passes that yielded. Their repairs are stored as Started, which is enough after a crash.
+	unsaved sync.Map
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -76,39 +81,67 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 	if err != nil {
 		return time.Time{}, err
 	}
+	key, known := cluster.Key(), record.Object.Status
+	value, _ := r.unsaved.Load(key)
+	if newer, ok := value.(*v1alpha1.RancherImport); ok && newer.ResourceVersion == record.Object.ResourceVersion {
+		known = newer.Status
+	}
+	announce := func(obj *v1alpha1.RancherImport) {
+		report.Announce(ctx, r.recorder, known, obj)
+		r.metrics.Stored(key, known, obj.Status, time.Now())
+		known = obj.Status
+	}
 	save := func(ctx context.Context, status v1alpha1.RancherImportStatus) error {
-		before := record.Object.Status
 		if err := record.Save(ctx, status); err != nil {
 			return err
 		}
-		report.Announce(ctx, r.recorder, before, record.Object)
-		r.metrics.Stored(cluster.Key(), before, record.Object.Status, time.Now())
+		r.unsaved.Delete(key)
+		announce(record.Object)
 		return nil
 	}
 
+	started := time.Now()
 	result, err := r.runner.Run(ctx, pass.Request{
 		Cluster:  cluster,
-		Previous: record.Object.Status,
+		Previous: known,
 		Approve:  func(pass.Step) bool { return true },
 		Save:     save,
+		Yield:    true,
 	})
-	if err == nil && (!result.Covered || cluster.DeletionTimestamp != nil && !record.Stored()) {
-		r.forget(cluster.Key())
+	switch {
+	case err != nil:
+	case !result.Covered || cluster.DeletionTimestamp != nil && !record.Stored():
+		r.forget(key)
 		return time.Time{}, record.Delete(ctx)
-	}
-	if err == nil {
-		err = save(ctx, result.Status)
-	}
-	if err == nil {
-		r.metrics.Verified(cluster.Key(), time.Now())
+	case result.Yielded:
+		restored := record.Object.DeepCopy()
+		restored.Status = result.Status
+		announce(restored)
+		r.unsaved.Store(key, restored)
+		// A slow restore means a busy manager, and the new agent needs time to start anyway.
+		r.queue.sendBack(key, time.Now().Add(min(3*time.Since(started), maxSentBack)))
+	default:
+		if err = save(ctx, result.Status); err == nil {
+			r.metrics.Verified(key, time.Now())
+		}
 	}
 	// Whatever the brake admitted and the stored status does not show was never started.
-	r.queue.ring(priorityChange, r.runner.Brake.Record(cluster.Key(), record.Object.Status, time.Now())...)
+	r.queue.ring(priorityChange, r.runner.Brake.Record(key, record.Object.Status, time.Now())...)
 	return result.RecheckAt, err
+}
+
+// childRang keeps the reports of an outage, which can be hundreds, behind the repairs.
+func (r *reconciler) childRang(cluster client.ObjectKey) {
+	if r.runner.Children.Unreachable(cluster) {
+		r.queue.ring(priorityChange, cluster)
+	} else {
+		r.queue.ring(priorityChild, cluster)
+	}
 }
 
 func (r *reconciler) forget(cluster client.ObjectKey) {
 	r.runner.Children.Drop(cluster)
 	r.metrics.Forget(cluster)
+	r.unsaved.Delete(cluster)
 	r.queue.ring(priorityChange, r.runner.Brake.Forget(cluster, time.Now())...)
 }

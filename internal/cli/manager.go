@@ -108,7 +108,8 @@ func (f *managerFlags) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
 	}
-	config.QPS = -1
+	// This paces Events, which would slow a mass repair. Passes have a client without a limit.
+	config.QPS, config.Burst = 20, 30
 	ownNamespace, _, err := kubeconfig.Namespace()
 	if err != nil {
 		return fmt.Errorf("finding the namespace for the Lease: %w", err)

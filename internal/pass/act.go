@@ -140,6 +140,10 @@ func (p *pass) apply(ctx context.Context, v *view, step Step) error {
 		if len(made) == 0 && change.Refused(err) {
 			p.status.Repairs = repair.History(p.status.Repairs).Refuse(step.Findings, v.redact(err.Error()), time.Now())
 		}
+	case done && step.Action == v1alpha1.RestoreObjects:
+		if p.yielded = p.Yield && v.agent.Deployment.Absent(); p.yielded {
+			return nil
+		}
 	case done && step.Action == v1alpha1.AdoptRebuiltCluster:
 		p.status.ChildUID = v.agent.ChildUID()
 	case done && step.Action == v1alpha1.RequestRancherRedeploy:

@@ -24,6 +24,9 @@ type Request struct {
 	Approve func(Step) bool
 	// Save, if set, stores the status before each step's writes and after them.
 	Save func(context.Context, v1alpha1.RancherImportStatus) error
+	// Yield ends the pass once it has put an agent back, without the Save that would follow,
+	// since other clusters may wait for theirs.
+	Yield bool
 }
 
 // Unowned is an imported cluster that Cluster API does not own.
@@ -50,6 +53,8 @@ type Result struct {
 	Steps []Step
 	// RecheckAt is when to look again even if no watch rings, or zero if there is no hurry.
 	RecheckAt time.Time
+	// Yielded is true if the pass ended that way. Its Status is then for the next pass to go on from.
+	Yielded bool
 }
 
 // maxRounds bounds the steps of one pass. Unblocking, restoring and losing a race take three.
@@ -60,8 +65,9 @@ type pass struct {
 	*Runner
 	Request
 
-	status v1alpha1.RancherImportStatus
-	steps  []Step
+	status  v1alpha1.RancherImportStatus
+	steps   []Step
+	yielded bool
 	// dropped holds the actions that are not to be tried again, with the findings that say why.
 	dropped map[v1alpha1.Action][]finding.Finding
 }
@@ -85,6 +91,10 @@ func (r *Runner) Run(ctx context.Context, request Request) (Result, error) {
 			if acted, err = p.act(ctx, v); err != nil {
 				return Result{Steps: p.steps}, err
 			}
+		}
+		if p.yielded {
+			p.report(v)
+			return Result{Covered: true, Status: p.status, Steps: p.steps, RecheckAt: time.Now(), Yielded: true}, nil
 		}
 		if !acted {
 			p.report(v)
