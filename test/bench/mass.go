@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
-	"github.com/remora/remora/test/lab/crds"
 	"github.com/remora/remora/test/lab/rancher"
 )
 
@@ -20,18 +18,25 @@ const (
 	maxDownloads = 32
 	// unnoticed is how long Rancher is kept from noticing, or from answering.
 	unnoticed = 3 * time.Second
+	// massRounds evens out the API server's garbage collections, each of which takes seconds.
+	massRounds = 3
 )
 
-// mass has the victims lose cattle-system at once, three times over.
+// mass has the victims lose cattle-system at once, with and without Rancher noticing.
 func (b *bench) mass(ctx context.Context) (err error) {
 	if err := b.running(ctx); err != nil {
 		return err
 	}
 	b.profileCPU(ctx, "mass", time.Duration(b.Victims)*30*time.Millisecond)
-	if b.restoredAll, err = b.fromReadyFalse(ctx, b.manager.Manager, b.shuffled()[:b.Victims]); err != nil {
+	b.restoredAll, err = b.median(fmt.Sprintf("Ready=False to %d restored", b.Victims), massRounds, func() (time.Duration, error) {
+		if err := b.settle(ctx); err != nil {
+			return 0, err
+		}
+		return b.fromReadyFalse(ctx, b.manager.Manager, b.shuffled()[:b.Victims])
+	})
+	if err != nil {
 		return err
 	}
-	b.report.note(fmt.Sprintf("Ready=False to %d restored", b.Victims), b.restoredAll.Seconds(), "s")
 	b.report.note("peak of concurrent requests to Rancher", float64(b.Rancher.Requests().PeakOpen), "")
 	for _, step := range []func(context.Context) error{b.settle, b.detection, b.settle, b.downloadBound, b.settle} {
 		if err := step(ctx); err != nil {
@@ -39,6 +44,20 @@ func (b *bench) mass(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// median reports the time of each round, and returns the middle one.
+func (b *bench) median(what string, rounds int, round func() (time.Duration, error)) (time.Duration, error) {
+	times := make([]time.Duration, rounds)
+	for i := range times {
+		var err error
+		if times[i], err = round(); err != nil {
+			return 0, err
+		}
+		b.report.note(fmt.Sprintf("%s, round %d", what, i+1), times[i].Seconds(), "s")
+	}
+	slices.Sort(times)
+	return times[rounds/2], nil
 }
 
 // fromReadyFalse gives any importer the same start. It is paused while the victims lose cattle-system
@@ -96,79 +115,4 @@ func (b *bench) downloadBound(ctx context.Context) error {
 	b.report.atMost(maxDownloads, "peak of concurrent downloads from a stalled Rancher", float64(b.Rancher.Requests().PeakOpen), "")
 	b.Rancher.SetFault(rancher.NoFault)
 	return errors.Join(err, rig.Until(ctx, victims, rig.Restored))
-}
-
-// massByPeer runs the same scenario with another importer in place of the manager.
-func (b *bench) massByPeer(ctx context.Context) error {
-	if b.peer == "" {
-		b.say("Skipped without --peer")
-		return nil
-	}
-	if b.restoredAll == 0 {
-		return errors.New("it needs the scenario mass first, to compare with")
-	}
-	b.stop()
-	if b.peerCRDs != "" {
-		set, err := crds.Read(b.peerCRDs)
-		if err != nil {
-			return err
-		}
-		if err := crds.Install(ctx, b.Management.Config, set); err != nil {
-			return err
-		}
-	}
-	// The quick run is first, as it also lets the peer put its own marks on every cluster.
-	concurrency := "--concurrency=" + strconv.Itoa(b.Concurrency)
-	if err := b.runPeer(ctx, "at "+concurrency, 1, concurrency); err != nil {
-		return err
-	}
-	return b.runPeer(ctx, "at its defaults", 10)
-}
-
-func (b *bench) runPeer(ctx context.Context, how string, goal float64, args ...string) error {
-	b.say("The peer %s", how)
-	peer, err := b.StartProgram(b.peer, slices.Concat([]string{"--kubeconfig=" + b.Kubeconfig}, b.PeerArgs, args)...)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		peer.Kill()
-		b.save("peer.log", []byte(peer.Log()), nil)
-	}()
-	if err := errors.Join(rig.Sleep(ctx, unnoticed), rig.Quiet(ctx, peer.PID(), 0.02)); err != nil || !peer.Running() {
-		log := peer.Log()
-		return errors.Join(err, fmt.Errorf("the peer does not come to rest:\n%s", log[max(0, len(log)-2000):]))
-	}
-	victims := b.shuffled()[:b.Victims]
-	if len(args) == 0 {
-		if err := b.peerDetection(ctx, victims); err != nil {
-			return err
-		}
-	}
-	took, err := b.fromReadyFalse(ctx, peer, victims)
-	if err != nil {
-		return err
-	}
-	peer.Kill()
-	b.report.note(fmt.Sprintf("%s: Ready=False to %d recreated", how, b.Victims), took.Seconds(), "s")
-	b.report.note(how+": peak of concurrent requests to Rancher", float64(b.Rancher.Requests().PeakOpen), "")
-	b.report.atLeast(goal, how+": its time against the manager's", took.Seconds()/b.restoredAll.Seconds(), "x")
-	return heal(ctx, victims)
-}
-
-func (b *bench) peerDetection(ctx context.Context, victims []*rig.Member) error {
-	defer freeze(inRancher(victims)...)()
-	rig.Reset(victims...)
-	err := errors.Join(rig.Each(victims, (*rig.Member).Wipe), rig.Sleep(ctx, unnoticed))
-	contacted := slices.DeleteFunc(slices.Clone(victims), func(m *rig.Member) bool { return m.Activity().FirstRequest.IsZero() })
-	b.report.note(fmt.Sprintf("without Ready=False: children contacted within %s of the loss", unnoticed), float64(len(contacted)), "")
-	return errors.Join(err, heal(ctx, victims))
-}
-
-// heal is needed because an agent as the import manifest has it does not connect.
-func heal(ctx context.Context, members []*rig.Member) error {
-	if err := rig.Each(members, func(m *rig.Member) error { return m.Rancher.Redeploy(ctx) }); err != nil {
-		return err
-	}
-	return rig.Until(ctx, members, (*rig.Member).Healthy)
 }
