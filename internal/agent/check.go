@@ -31,8 +31,15 @@ var theAgent = []check{
 // afterwards is only worth asking of an agent that is otherwise right.
 var afterwards = []check{rancherDisconnected, redeployPending, agentVersionSkew}
 
-// blockers hold every other repair for as long as they stand.
-var blockers = []*finding.Entry{finding.ChildIdentityChanged, finding.CleanupInProgress, finding.ForeignAgent, finding.ServerURLMismatch}
+// Blocker returns the reason among the findings that holds every other repair, or nil.
+func Blocker(findings []finding.Finding) *finding.Entry {
+	for _, entry := range []*finding.Entry{finding.ChildIdentityChanged, finding.CleanupInProgress, finding.ForeignAgent, finding.ServerURLMismatch} {
+		if finding.Has(findings, entry) {
+			return entry
+		}
+	}
+	return nil
+}
 
 // Check lists what is wrong, causes first. An unread child has no findings.
 func Check(s *Snapshot, now time.Time) []finding.Finding {
@@ -65,12 +72,7 @@ func isError(f finding.Finding) bool { return f.Severity == v1alpha1.SeverityErr
 
 // restrain takes away the actions that another finding makes unsafe.
 func (s *Snapshot) restrain(findings []finding.Finding) []finding.Finding {
-	var blocker *finding.Entry
-	for _, candidate := range blockers {
-		if blocker == nil && finding.Has(findings, candidate) {
-			blocker = candidate
-		}
-	}
+	blocker := Blocker(findings)
 	// The agent could be another cluster's, and a repair would then connect it as that one.
 	if err := s.TokenOwner.Err(); blocker == nil && err != nil && !errors.Is(err, rancher.ErrNoTokens) {
 		blocker = finding.CheckIncomplete

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/agent"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/fleet"
 )
@@ -56,10 +57,8 @@ func (v *view) fleetOffLimits() string {
 	if !v.selected && !v.link.Managed {
 		return "The Cluster is not selected for auto-import, so Remora leaves its Fleet agent alone."
 	}
-	for _, blocker := range []*finding.Entry{finding.ChildIdentityChanged, finding.CleanupInProgress, finding.ForeignAgent, finding.ServerURLMismatch} {
-		if finding.Has(v.findings, blocker) {
-			return fmt.Sprintf("Nothing is repaired while %s stands.", blocker.Reason)
-		}
+	if blocker := agent.Blocker(v.findings); blocker != nil {
+		return fmt.Sprintf("Nothing is repaired while %s stands.", blocker.Reason)
 	}
 	// Both actions delete: a redeploy has Fleet do it.
 	if finding.Has(v.findings, finding.HostsRancher) {

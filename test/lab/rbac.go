@@ -8,6 +8,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/test/lab/rancher"
@@ -39,5 +40,14 @@ func (l *Lab) ShippedRBACKubeconfig(ctx context.Context, namespace, name string)
 			return "", err
 		}
 	}
-	return l.ServiceAccountKubeconfig(namespace, name)
+	path, err := l.ServiceAccountKubeconfig(namespace, name)
+	if err != nil {
+		return "", err
+	}
+	kubeconfig, err := clientcmd.LoadFromFile(path)
+	if err != nil {
+		return "", err
+	}
+	kubeconfig.Contexts[kubeconfig.CurrentContext].Namespace = namespace // As in a pod, where the Lease goes.
+	return path, clientcmd.WriteToFile(*kubeconfig, path)
 }

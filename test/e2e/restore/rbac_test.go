@@ -1,21 +1,16 @@
 package restore
 
 import (
-	"errors"
 	"net/http"
-	"os"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/kube"
-	"github.com/remora/remora/test/lab/rancher"
 )
 
 const managerNamespace, managerName = "remora-system", "remora-manager"
@@ -24,7 +19,9 @@ func TestTheShippedRBACIsEnoughForTwoReplicas(t *testing.T) {
 	s := own(t, lab.Options{})
 	x := about(t, s, s.Import(lab.ClusterOptions{}))
 	x.user = kube.ServiceAccountUser(managerNamespace, managerName)
-	options := lab.ManagerOptions{Kubeconfig: x.grantShippedRBAC(), Args: []string{"--leader-elect", "--confirm-after=0s"}}
+	kubeconfig, err := s.ShippedRBACKubeconfig(x.ctx, managerNamespace, managerName)
+	x.must(err)
+	options := lab.ManagerOptions{Kubeconfig: kubeconfig, Args: []string{"--leader-elect", "--confirm-after=0s"}}
 	all := s.Management.Mark()
 	x.startWith(options)
 	x.settle()
@@ -56,33 +53,6 @@ func TestTheShippedRBACIsEnoughForTwoReplicas(t *testing.T) {
 		x.Eventually(func() error { _, err := x.status(); return err }).Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
 	})
 	x.Expect(all.Requests(x.user)).NotTo(ContainElement(HaveField("Code", http.StatusForbidden)))
-}
-
-// grantShippedRBAC binds the roles of config/rbac/role.yaml, and returns the path of a kubeconfig that has only those.
-func (x *subject) grantShippedRBAC() string {
-	x.t.Helper()
-	x.must(x.s.EnsureNamespace(x.ctx, managerNamespace))
-	file, err := os.ReadFile("../../../config/rbac/role.yaml")
-	x.must(err)
-	roles, err := rancher.Parse(file)
-	x.must(err)
-	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: managerNamespace, Name: managerName}}
-	for _, role := range roles {
-		name, ref := named(role.GetNamespace(), role.GetName()), rbacv1.RoleRef{Kind: role.GetKind(), Name: role.GetName()}
-		var binding client.Object = &rbacv1.RoleBinding{ObjectMeta: name, RoleRef: ref, Subjects: subjects}
-		if role.GetKind() == "ClusterRole" {
-			binding = &rbacv1.ClusterRoleBinding{ObjectMeta: name, RoleRef: ref, Subjects: subjects}
-		}
-		x.must(errors.Join(x.s.Client.Create(x.ctx, role), x.s.Client.Create(x.ctx, binding)))
-	}
-
-	path, err := x.s.ServiceAccountKubeconfig(managerNamespace, managerName)
-	x.must(err)
-	kubeconfig, err := clientcmd.LoadFromFile(path)
-	x.must(err)
-	kubeconfig.Contexts[kubeconfig.CurrentContext].Namespace = managerNamespace // As in a pod, where the Lease goes.
-	x.must(clientcmd.WriteToFile(*kubeconfig, path))
-	return path
 }
 
 func (x *subject) leader() string {
