@@ -7,7 +7,6 @@ RELEASE_VERSION = $(if $(findstring .,$(VERSION)),$(VERSION),v0.1.0-dev)
 .PHONY: release chart
 
 release: chart
-	rm -rf dist
 	go -C hack run ./release --root '$(CURDIR)' --out '$(CURDIR)/dist' --version '$(RELEASE_VERSION)' \
 		--image '$(IMAGE)' --platforms '$(PLATFORMS)' --helm '$(HELM)'
 

@@ -30,7 +30,7 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.root, "root", "..", "Remora's source.")
-	flag.StringVar(&o.out, "out", "../dist", "Directory to create.")
+	flag.StringVar(&o.out, "out", "../dist", "Directory to create. An earlier release there is replaced once the new one is whole.")
 	flag.StringVar(&o.version, "version", "", "Semantic version of the release.")
 	flag.StringVar(&o.image, "image", "", "Repository of the image, with its registry and without a tag.")
 	flag.StringVar(&o.platforms, "platforms", "", "OS/ARCH pairs to build for, separated by commas or spaces.")
@@ -75,6 +75,9 @@ func run(o options) error {
 	if err := errors.Join(r.writeChecksums(), os.Chmod(r.dir, 0o755)); err != nil {
 		return err
 	}
+	if err := os.RemoveAll(o.out); err != nil {
+		return err
+	}
 	log.Printf("Wrote %s, with image %s, to %s", r.tag(), r.image, o.out)
 	return os.Rename(r.dir, o.out)
 }
@@ -89,8 +92,9 @@ func newRelease(o options) (r *release, err error) {
 		return nil, fmt.Errorf("the image %q is not like registry.example/remora, without a tag: %w", o.image, err)
 	}
 	r.image = repository.Tag(r.tag())
-	if _, err := os.Stat(o.out); !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is in the way: remove it first", o.out)
+	_, notARelease := os.Stat(filepath.Join(o.out, "remora.cdx.json"))
+	if _, err := os.Stat(o.out); !errors.Is(err, fs.ErrNotExist) && notARelease != nil {
+		return nil, fmt.Errorf("%s is in the way, and is no earlier release: remove it first", o.out)
 	}
 	return r, nil
 }

@@ -14,12 +14,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/cli/show"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/report"
 	"github.com/remora/remora/internal/text"
 )
@@ -129,6 +131,15 @@ func (s *session) findClusters(ctx context.Context, in scope) error {
 func (s *session) whyNone(ctx context.Context, in scope) error {
 	if in.name != "" {
 		known, _ := listKeys(ctx, s.runner.Live, capi.ClusterKind) // Only for the hint.
+		// Rancher's own pages and logs know a cluster by its ID.
+		if s.runner.Cache.Get(ctx, client.ObjectKey{Name: in.name}, &rancherv3.Cluster{}) == nil {
+			for _, owner := range rancher.Claimants(ctx, s.runner.Cache, in.name) {
+				if slices.Contains(known, owner) {
+					return fmt.Errorf("%s is the ID of a Rancher cluster; did you mean its Cluster, %s?", in.name, owner)
+				}
+			}
+			return fmt.Errorf("%s is the ID of a Rancher cluster; if no Cluster owns it, use --rancher-cluster and --child-kubeconfig", in.name)
+		}
 		return unknownCluster("Cluster", in, known)
 	}
 	var namespaces corev1.NamespaceList

@@ -45,7 +45,7 @@ func TestTokensRotateAndRequestsAreCounted(t *testing.T) {
 		{User: "remora", Verb: "get", Resource: "namespaces", Namespace: "kube-system", Name: "kube-system"}: 2,
 		{Verb: "get", Resource: "namespaces", Namespace: "kube-system", Name: "kube-system"}:                 1,
 	}))
-	g.Expect(child.Connections()).To(Equal(2))
+	g.Expect(child.Connections()).To(BeNumerically(">=", 2), "one for each protocol, and more if client-go has dropped a transport")
 	child.Stop()
 	g.Expect(child.Connections()).To(BeZero())
 }

@@ -28,8 +28,10 @@ func TestAClusterThatClusterAPIOwnsIsNotTakenForUnowned(t *testing.T) {
 		c := simulate(t, s, lab.ClusterOptions{Link: link})
 		refuses(t, s.Remora("repair", "--yes", "--rancher-cluster", c.Rancher.ID, kubeconfigFile(t, c.Child.Kubeconfig)),
 			"run `remora repair "+c.Name+" -n "+c.Namespace+"`")
+		refuses(t, s.Remora("check", c.Rancher.ID), "did you mean its Cluster, "+c.Key().String())
 	}
 	c := simulate(t, s, lab.ClusterOptions{Link: lab.Unlinked})
+	refuses(t, s.Remora("check", c.Rancher.ID), "use --rancher-cluster")
 	exits(t, 0, s.Remora("check", "--rancher-cluster", c.Rancher.ID, kubeconfigFile(t, c.Child.Kubeconfig)))
 	NewWithT(t).Expect(exits(t, 0, s.Remora("check", c.Key().String()))).To(ContainSubstring("AwaitingImport"))
 }

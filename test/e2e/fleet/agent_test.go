@@ -64,6 +64,14 @@ func TestF31_AnAgentWithRefusedCredentialsIsRedeployed(t *testing.T) {
 		})
 	}
 	x.Expect(x.fleet.Deploys()).To(Equal(4))
+	x.step("silence while Rancher is down, and so still says Connected, is Rancher's fault", func() {
+		x.c.Rancher.Freeze(true)
+		x.Rancher.StopIngress()
+		defer func() { x.Must(x.Rancher.StartIngress()) }()
+		x.Must(x.fleet.Break(ctx, fleet.Restored))
+		x.finding("RancherUnavailable", "The Fleet agent is silent")
+		x.Expect(x.writes()).To(BeEmpty())
+	})
 }
 
 func TestF32_A404IsTracedToTheAPIServerURL(t *testing.T) {

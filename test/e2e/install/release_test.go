@@ -110,7 +110,7 @@ func TestABadReleaseIsRefusedAndLeavesNothing(t *testing.T) {
 		"--version=v99.0.0":               "add the series 99.0",
 		"--image=" + image + ":v1":        "without a tag",
 		"--binary= --platforms=linux/x64": `"linux/x64" is not a platform`,
-		"--out=" + s.dist:                 "is in the way",
+		"--out=" + t.TempDir():            "is in the way",
 	} {
 		s.Expect(s.release(append([]string{"--out=" + filepath.Join(parent, "dist")}, strings.Fields(flags)...)...)).To(
 			And(HaveField("ExitCode", 1), HaveField("Stderr", ContainSubstring(named))), flags)
