@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,6 +46,15 @@ func (p *pass) confirmStanding(ctx context.Context, v *view, step Step) error {
 	)
 	if err := errors.Join(client.IgnoreNotFound(clusterErr), client.IgnoreNotFound(linkErr), err); err != nil {
 		return fmt.Errorf("confirming that %s may run: %w", step.Action, err)
+	}
+	// A policy that stops repairs must also stop those that have waited for their manifest.
+	fresh := &view{}
+	if err := p.observeManagement(ctx, fresh); err != nil {
+		return fmt.Errorf("confirming that %s may run: %w", step.Action, err)
+	}
+	if fresh.selected != v.selected || fresh.link.Ambiguity != "" || fresh.link.Cluster == nil || fresh.link.Cluster.Name != linked.Name ||
+		fresh.policy.Refusal(step.Action) != "" || !reflect.DeepEqual(fresh.server, v.server) {
+		return ErrOutdated
 	}
 	// These are safe whether or not the agent is connected, and must not wait for a cache.
 	connectionMatters := step.Action != v1alpha1.UnblockNamespace && !finding.Has(step.Findings, finding.NamespaceMissing, finding.AgentMissing)
