@@ -64,10 +64,15 @@ func (s *session) wrongCA(ctx context.Context, j *job) error {
 	}
 	if published, ok := result.Found(); ok {
 		own, _ := cert.ParseCertsPEM([]byte(published.Data["ca.crt"]))
-		if slices.ContainsFunc(own, func(ca *x509.Certificate) bool { return slices.ContainsFunc(recorded, ca.Equal) }) {
+		// A rotation adds a CA and later drops one. Two clusters can have a root in common.
+		if len(own) > 0 && (within(own, recorded) || within(recorded, own)) {
 			return nil
 		}
 	}
 	return fmt.Errorf("nothing was changed: the child at %s does not have the CA that Rancher recorded for %s, so it may be another cluster; "+
 		"check --child-kubeconfig and --child-context, or add --allow %s if it was rebuilt or has a new CA", text.URL(j.server), cluster.Name, v1alpha1.AdoptRebuiltCluster)
+}
+
+func within(some, all []*x509.Certificate) bool {
+	return !slices.ContainsFunc(some, func(ca *x509.Certificate) bool { return !slices.ContainsFunc(all, ca.Equal) })
 }

@@ -86,12 +86,13 @@ func TestWithoutClusterAPIOrRemorasCRDs(t *testing.T) {
 		g.Expect(imported.Connected()).To(BeTrue())
 	})
 	t.Run("a child with another CA than Rancher recorded is not handed over", func(t *testing.T) {
-		g, child, ca := NewWithT(t), s.NewChild(), fixture.NewCA()
+		g, child, sharedRoot := NewWithT(t), s.NewChild(), fixture.NewCA()
+		ca := fixture.NewCA() + sharedRoot
 		imported, err := s.Rancher.AddCluster(ctx, rancher.ClusterOptions{ID: "c-w2r9d"})
 		s.Must(err)
 		s.Must(imported.EditStatus(ctx, func(status *rancher.ClusterStatus) { status.CACert = base64.StdEncoding.EncodeToString([]byte(ca)) }))
 		published := &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": fixture.NewCA()},
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": fixture.NewCA() + sharedRoot},
 		}
 		s.Must(child.Client.Create(ctx, published))
 		mark := child.Server.Mark()
