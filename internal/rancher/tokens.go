@@ -27,6 +27,7 @@ type Tokens struct {
 
 	mu      sync.Mutex
 	owners  map[string]string
+	secrets tokenSecrets
 	scanned time.Time
 }
 
@@ -131,18 +132,12 @@ func (t *Tokens) scan(ctx context.Context) (map[string]string, error) {
 		owners[token.Status.Token] = cmp.Or(token.Spec.ClusterName, token.Namespace)
 		inSecrets = inSecrets || token.Status.TokenSecretName != ""
 	}
-	// Rancher does not label these Secrets, so all Opaque ones are paged through.
 	if inSecrets {
-		err := read.Pages(ctx, t.Live, &corev1.SecretList{}, read.Paging{Size: 200}, func(page *corev1.SecretList) {
-			for i := range page.Items {
-				if secret := &page.Items[i]; strings.HasPrefix(secret.Name, TokenSecretPrefix) {
-					current, previous := tokenValues(secret)
-					owners[current], owners[previous] = secret.Namespace, secret.Namespace
-				}
-			}
-		}, client.MatchingFields{"type": string(corev1.SecretTypeOpaque)})
-		if err != nil {
+		if err := t.secrets.refresh(ctx, t.Live); err != nil {
 			return nil, err
+		}
+		for key, secret := range t.secrets {
+			owners[secret.current], owners[secret.previous] = key.Namespace, key.Namespace
 		}
 	}
 	delete(owners, "")
