@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-api/util/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,11 +31,11 @@ const maxSentBack = 10 * time.Second
 type reconciler struct {
 	Options
 
-	runner   *pass.Runner
-	version  capi.Version
-	queue    queue
-	recorder events.EventRecorder
-	metrics  *report.Metrics
+	runner    *pass.Runner
+	version   capi.Version
+	queue     queue
+	announcer *report.Announcer
+	metrics   *report.Metrics
 	// unsaved has the RancherImports of passes that yielded. Their repairs are stored as Started, which is enough after a crash.
 	unsaved sync.Map
 }
@@ -87,7 +86,7 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 		known = newer.Status
 	}
 	announce := func(obj *v1alpha1.RancherImport) {
-		report.Announce(ctx, r.recorder, known, obj)
+		r.announcer.Announce(ctx, known, obj)
 		r.metrics.Stored(key, known, obj.Status, time.Now())
 		known = obj.Status
 	}
@@ -130,9 +129,9 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 	return result.RecheckAt, err
 }
 
-// childRang keeps the reports of an outage, which can be hundreds, behind the repairs.
+// childRang keeps restless children, and the hundreds of reports of an outage, behind the repairs.
 func (r *reconciler) childRang(cluster client.ObjectKey) {
-	if r.runner.Children.Unreachable(cluster) {
+	if r.runner.Children.Troublesome(cluster) {
 		r.queue.ring(priorityChange, cluster)
 	} else {
 		r.queue.ring(priorityChild, cluster)

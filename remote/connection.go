@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
@@ -34,8 +35,9 @@ type connection struct {
 	dialer        *connrotation.Dialer
 
 	// ring is nil where nobody listens. rings keeps a restless child from starting passes without end.
-	ring  func()
-	rings *rate.Limiter
+	ring   func()
+	rings  *rate.Limiter
+	pacing singleflight.Group
 	// life ends when the connection is closed.
 	life context.Context
 	end  context.CancelFunc
@@ -66,7 +68,7 @@ func open(config *rest.Config, ring func()) (*connection, error) {
 		identity: identify(config),
 		dialer:   connrotation.NewDialer((&net.Dialer{Timeout: requestTimeout, KeepAlive: pingAfter + pingTimeout}).DialContext),
 		ring:     ring,
-		rings:    rate.NewLimiter(10, 30),
+		rings:    rate.NewLimiter(1, 30),
 		health:   health{backoff: retries},
 		watches:  map[string]*bell{},
 	}

@@ -97,10 +97,10 @@ func (p *Pool) Drop(cluster client.ObjectKey) {
 	}
 }
 
-// Unreachable reports whether a Cluster's child has been given up on, until it answers again.
-func (p *Pool) Unreachable(cluster client.ObjectKey) bool {
+// Troublesome reports whether a Cluster's child does not answer, or changes without end.
+func (p *Pool) Troublesome(cluster client.ObjectKey) bool {
 	conn := p.connection(cluster)
-	return conn != nil && conn.failure() != ""
+	return conn != nil && (conn.failure() != "" || conn.rings.Tokens() < 1)
 }
 
 // Count says to how many children there is a connection, and how many do not answer.

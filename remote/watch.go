@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	// maxEventBytes is above the largest metadata that an API server accepts.
-	maxEventBytes = 2 << 20
+	// maxEventBytes is several times an agent's metadata. All of a fleet's watches may hold this much
+	// at once, so an object with more is polled by passes.
+	maxEventBytes = 64 << 10
 	// A watch is renewed after one to two lifetimes, in case it has gone deaf.
 	watchLifetime = 30 * time.Minute
 )
@@ -122,7 +123,7 @@ func (b *bell) run(ctx context.Context) {
 				delay = retries.DelayFunc()
 				continue
 			}
-		} else if !failing && b.conn.rings.Wait(ctx) == nil {
+		} else if (!failing || errors.As(err, new(*http.MaxBytesError))) && b.conn.pace(ctx) {
 			failing = true
 			b.conn.doubt()
 		}
@@ -134,9 +135,16 @@ func (b *bell) run(ctx context.Context) {
 
 func (b *bell) saw(ctx context.Context, version string) {
 	b.conn.hear()
-	if *b.seen.Swap(&version) != version && b.conn.rings.Wait(ctx) == nil {
+	if *b.seen.Swap(&version) != version && b.conn.pace(ctx) {
 		b.conn.ring()
 	}
+}
+
+// pace waits until the child may ring again, and reports whether that is still wanted. Its watches
+// wait together, so that a restless object delays word of another by a second at most.
+func (c *connection) pace(ctx context.Context) bool {
+	_, _, _ = c.pacing.Do("", func() (any, error) { return nil, c.rings.Wait(c.life) })
+	return ctx.Err() == nil
 }
 
 // list catches up with the object, and returns the version to watch from.
@@ -152,7 +160,7 @@ func (b *bell) list(ctx context.Context) (string, error) {
 		return "", errors.New(response.Status)
 	}
 	var list versioned
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxEventBytes)).Decode(&list); err != nil {
+	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxEventBytes)).Decode(&list); err != nil {
 		return "", err
 	}
 	b.saw(ctx, append(list.Items, versioned{})[0].Metadata.ResourceVersion)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/remora/remora/controllers"
 	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/report"
 )
 
 // The diagnostics endpoint asks the API server who may read it.
@@ -109,7 +110,7 @@ func (f *managerFlags) run(ctx context.Context) error {
 		return fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
 	}
 	// This paces Events, which would slow a mass repair. Passes have a client without a limit.
-	config.QPS, config.Burst = 20, 30
+	config.QPS, config.Burst = report.EventsPerSecond, 30
 	ownNamespace, _, err := kubeconfig.Namespace()
 	if err != nil {
 		return fmt.Errorf("finding the namespace for the Lease: %w", err)

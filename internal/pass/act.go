@@ -89,12 +89,23 @@ func (p *pass) plan(ctx context.Context, v *view, findings []finding.Finding) (S
 			return step, err
 		}
 		v.agent.RepairToken = token
-		if manifest, err = p.Web.Manifest(ctx, v.server, v.link.Cluster.Name, token); err != nil {
+		if manifest, err = p.Web.Manifest(ctx, v.server, v.link.Cluster.Name, token, p.downloadPatience()); err != nil {
 			return step, err
 		}
 	}
 	step.Changes, step.OwesRedeploy = agent.Plan(v.agent, findings, manifest, v.now), agent.OwesRedeploy(v.agent, step.Action)
 	return step, nil
+}
+
+// downloadPatience keeps a slow Rancher from holding the workers that other clusters need.
+func (p *pass) downloadPatience() time.Duration {
+	switch {
+	case !p.Yield:
+		return 30 * time.Second
+	case finding.ManifestUnavailable.In(p.Previous.Findings):
+		return 0
+	}
+	return 2 * time.Second
 }
 
 // stillRefused retries a refused step as a dry run, so that a lasting refusal causes no status writes.

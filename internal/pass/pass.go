@@ -24,8 +24,8 @@ type Request struct {
 	Approve func(Step) bool
 	// Save, if set, stores the status before each step's writes and after them.
 	Save func(context.Context, v1alpha1.RancherImportStatus) error
-	// Yield ends the pass once it has put an agent back, without the Save that would follow,
-	// since other clusters may wait for theirs.
+	// Yield says that other clusters may wait for this worker. The pass then hardly queues for a
+	// download, and ends once it has put an agent back, without the Save that would follow.
 	Yield bool
 }
 
@@ -53,7 +53,7 @@ type Result struct {
 	Steps []Step
 	// RecheckAt is when to look again even if no watch rings, or zero if there is no hurry.
 	RecheckAt time.Time
-	// Yielded is true if the pass ended that way. Its Status is then for the next pass to go on from.
+	// Yielded is true if the pass ended with a restore. Its Status is then for the next pass to go on from.
 	Yielded bool
 }
 

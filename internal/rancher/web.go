@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/remora/remora/internal/fault"
@@ -32,7 +33,7 @@ const (
 type Web struct {
 	address   string
 	extraCA   []byte
-	downloads chan struct{}
+	downloads *semaphore.Weighted
 	pings     singleflight.Group
 
 	mu       sync.Mutex
@@ -58,7 +59,7 @@ func NewWeb(address string, extraCA []byte) (*Web, error) {
 	if extraCA != nil && !x509.NewCertPool().AppendCertsFromPEM(extraCA) {
 		return nil, errors.New("--rancher-ca-file holds no PEM certificate")
 	}
-	return &Web{address: address, extraCA: extraCA, downloads: make(chan struct{}, maxDownloads)}, nil
+	return &Web{address: address, extraCA: extraCA, downloads: semaphore.NewWeighted(maxDownloads)}, nil
 }
 
 // origin drops the path, as Rancher does for manifest URLs.
@@ -73,19 +74,22 @@ func origin(address string) (string, error) {
 	return "https://" + u.Host, nil
 }
 
-// Manifest downloads and validates a cluster's import manifest.
-func (w *Web) Manifest(ctx context.Context, server Server, id, token string) (*Manifest, error) {
+// LimitDownloads lowers the number that may run at once. It must come before the first.
+func (w *Web) LimitDownloads(n int) { w.downloads = semaphore.NewWeighted(int64(min(n, maxDownloads))) }
+
+// Manifest downloads and validates a cluster's import manifest. patience is how long it waits for its turn.
+func (w *Web) Manifest(ctx context.Context, server Server, id, token string, patience time.Duration) (*Manifest, error) {
 	if server.URL == "" {
 		return nil, errors.New("the setting server-url is empty")
 	}
-	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
-	defer cancel()
-	select {
-	case w.downloads <- struct{}{}:
-		defer func() { <-w.downloads }()
-	case <-ctx.Done():
+	waiting, stopWaiting := context.WithTimeout(ctx, patience)
+	defer stopWaiting()
+	if !w.downloads.TryAcquire(1) && w.downloads.Acquire(waiting, 1) != nil {
 		return nil, errors.New("earlier downloads from Rancher have not ended")
 	}
+	defer w.downloads.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
 	body, err := w.get(ctx, server, "/v3/import/"+url.PathEscape(token+"_"+id)+".yaml")
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,14 +20,33 @@ import (
 // maxNote is the API server's limit on an Event's text.
 const maxNote = 1024
 
+// The pace at which Events are sent, and how many may wait for it. Each holds a goroutine meanwhile.
+const (
+	EventsPerSecond  = 20
+	maxWaitingEvents = 5000
+)
+
+// Announcer tells of findings and repairs. Those that come too fast for Events are only logged.
+type Announcer struct {
+	recorder events.EventRecorder
+	room     *rate.Limiter
+}
+
+// NewAnnouncer takes a recorder whose client sends EventsPerSecond.
+func NewAnnouncer(recorder events.EventRecorder) *Announcer {
+	return &Announcer{recorder: recorder, room: rate.NewLimiter(EventsPerSecond, maxWaitingEvents)}
+}
+
 // Announce logs, and records as Events, what is new in a RancherImport since its status was before.
-func Announce(ctx context.Context, recorder events.EventRecorder, before v1alpha1.RancherImportStatus, obj *v1alpha1.RancherImport) {
+func (a *Announcer) Announce(ctx context.Context, before v1alpha1.RancherImportStatus, obj *v1alpha1.RancherImport) {
 	say := func(warning bool, reason, action, note string) {
 		eventType := corev1.EventTypeNormal
 		if warning {
 			eventType = corev1.EventTypeWarning
 		}
-		recorder.Eventf(obj, nil, eventType, reason, action, "%s", text.Clean(note, maxNote))
+		if a.room.Allow() {
+			a.recorder.Eventf(obj, nil, eventType, reason, action, "%s", text.Clean(note, maxNote))
+		}
 		log.FromContext(ctx).Info(note, "reason", reason, "action", action)
 	}
 	for _, f := range obj.Status.Findings {

@@ -69,7 +69,7 @@ func (b *bench) oneByOne(ctx context.Context, victims []*rig.Member, span time.D
 	began := time.Now()
 	var detected, restored []time.Duration
 	for i, m := range victims {
-		thaw := freeze(m.Rancher)
+		thaw := rig.Freeze(m)
 		rig.Reset(m)
 		deleted := time.Now()
 		err := errors.Join(m.DeleteAgent(), rig.Until(ctx, victims[i:i+1], rig.Restored))

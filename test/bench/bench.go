@@ -68,7 +68,7 @@ func (b *bench) runAll(ctx context.Context, names []string) error {
 		}
 	}
 	b.say("Done")
-	return b.report.write(b.output)
+	return errors.Join(b.report.write(b.output), b.report.missed())
 }
 
 // repeat is for tuning: build again, name a scenario, and see the figure without a new set-up.

@@ -1,6 +1,6 @@
 // Command bench measures the real remora binary against a real management API server, a few real
 // children and many simulated ones, which live in this process. It prints a table and writes JSON.
-// CPU and memory are those of the measured process alone. It needs Linux.
+// CPU and memory are those of the measured process alone. It exits with 1 if a goal is missed, and needs Linux.
 //
 //	make bench BENCHFLAGS='--clusters=200 --scenarios=memory,agent'
 //
@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"slices"
 	"strings"
@@ -116,13 +117,23 @@ func parseFlags() (o options, err error) {
 		return o, fmt.Errorf("%q is not a flag; choose scenarios with --scenarios", pflag.Arg(0))
 	case o.Clusters < 10 || o.Real < 1:
 		return o, errors.New("--clusters must be at least 10, and --real at least 1")
+	case o.Concurrency < 1 || o.Concurrency > 1000:
+		return o, errors.New("--concurrency must be from 1 to 1000")
 	case o.Victims < 1 || o.Victims > o.Clusters*4/5:
 		return o, errors.New("--victims must be from 1 to four fifths of --clusters, because the other fifth hangs")
 	case o.Rest < o.VerifyInterval:
 		return o, errors.New("--rest must cover a whole --verify-interval")
 	}
-	o.Scenarios, err = parseScenarios(strings.Join(o.Scenarios, ","))
-	return o, err
+	if o.Scenarios, err = parseScenarios(strings.Join(o.Scenarios, ",")); err != nil || o.peer == "" {
+		return o, err
+	}
+	if slices.Contains(o.Scenarios, "peer") && !slices.Contains(o.Scenarios, "mass") {
+		return o, errors.New("the scenario peer needs the scenario mass, to compare with")
+	}
+	if _, err := exec.LookPath(o.peer); err != nil {
+		return o, fmt.Errorf("--peer: %w", err)
+	}
+	return o, nil
 }
 
 func parseScenarios(list string) ([]string, error) {

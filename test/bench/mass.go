@@ -43,7 +43,7 @@ func (b *bench) mass(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return nil
+	return b.notePeak()
 }
 
 // median reports the time of each round, and returns the middle one.
@@ -67,7 +67,7 @@ func (b *bench) fromReadyFalse(ctx context.Context, importer *lab.Manager, victi
 		return 0, err
 	}
 	err := errors.Join(rig.Each(victims, (*rig.Member).Wipe), rig.Until(ctx, victims, disconnected))
-	defer freeze(inRancher(victims)...)()
+	defer rig.Freeze(victims...)()
 	rig.Reset(victims...)
 	b.Rancher.ResetPeak()
 	started := time.Now()
@@ -80,17 +80,10 @@ func (b *bench) fromReadyFalse(ctx context.Context, importer *lab.Manager, victi
 
 func agentCreated(a rig.Activity) time.Time { return a.AgentCreated }
 
-func inRancher(members []*rig.Member) (clusters []*rancher.Cluster) {
-	for _, m := range members {
-		clusters = append(clusters, m.Rancher)
-	}
-	return clusters
-}
-
 // detection is what the manager does before Rancher has noticed anything.
 func (b *bench) detection(ctx context.Context) error {
 	victims := b.shuffled()[:b.Victims]
-	defer freeze(inRancher(victims)...)()
+	defer rig.Freeze(victims...)()
 	rig.Reset(victims...)
 	wiped := time.Now()
 	err := errors.Join(rig.Each(victims, (*rig.Member).Wipe), rig.Until(ctx, victims, rig.Restored))
@@ -107,7 +100,7 @@ func (b *bench) detection(ctx context.Context) error {
 // downloadBound stalls Rancher, since downloads from one that answers at once hardly overlap.
 func (b *bench) downloadBound(ctx context.Context) error {
 	victims := b.shuffled()[:b.Victims]
-	defer freeze(inRancher(victims)...)() // While it says Connected, no ping adds to the count.
+	defer rig.Freeze(victims...)() // While it says Connected, no ping adds to the count.
 	rig.Reset(victims...)
 	b.Rancher.ResetPeak()
 	b.Rancher.SetFault(rancher.Slow)

@@ -92,6 +92,14 @@ func (b *bench) memory(ctx context.Context) error {
 	return nil
 }
 
+// notePeak reports the most that the manager has held since its start, with no collection forced.
+func (b *bench) notePeak() error {
+	peak, err := rig.PeakResident(b.manager.PID())
+	b.report.note("peak resident", peak, "MiB")
+	b.report.note("peak resident per child", (peak-b.emptyManager.Resident/mebibyte)/float64(b.size()), "MiB")
+	return err
+}
+
 type childCost struct{ resident, live, goroutines float64 }
 
 func (b *bench) perChild(usage, empty rig.Usage) childCost {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
-	"github.com/remora/remora/test/lab/rancher"
 	"github.com/remora/remora/test/simchild"
 )
 
@@ -54,7 +53,7 @@ func (b *bench) parity(ctx context.Context) error {
 		return err
 	}
 	// Whether a pass sees Rancher's few moments of Connected=False would be chance.
-	defer freeze(genuine.Rancher, sim.Rancher)()
+	defer rig.Freeze(&rig.Member{Cluster: genuine}, sim)()
 	return compare("restore an agent", func() error {
 		agent := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: lab.AgentKey.Namespace, Name: lab.AgentKey.Name}}
 		if err := errors.Join(genuine.Child.Client.Delete(ctx, agent), sim.DeleteAgent()); err != nil {
@@ -62,17 +61,6 @@ func (b *bench) parity(ctx context.Context) error {
 		}
 		return errors.Join(genuine.WaitHealthy(ctx), rig.Until(ctx, []*rig.Member{sim}, (*rig.Member).Healthy))
 	})
-}
-
-// freeze keeps Rancher's status of the clusters as it is, as the 15 seconds between its checks do.
-func freeze(clusters ...*rancher.Cluster) (thaw func()) {
-	set := func(frozen bool) {
-		for _, c := range clusters {
-			c.Freeze(frozen)
-		}
-	}
-	set(true)
-	return func() { set(false) }
 }
 
 var credentialsName = regexp.MustCompile(`cattle-credentials-\w+`)

@@ -80,7 +80,7 @@ func (b *bench) runPeer(ctx context.Context, args ...string) (time.Duration, err
 }
 
 func (b *bench) peerDetection(ctx context.Context, victims []*rig.Member) error {
-	defer freeze(inRancher(victims)...)()
+	defer rig.Freeze(victims...)()
 	rig.Reset(victims...)
 	err := errors.Join(rig.Each(victims, (*rig.Member).Wipe), rig.Sleep(ctx, unnoticed))
 	contacted := slices.DeleteFunc(slices.Clone(victims), func(m *rig.Member) bool { return m.Activity().FirstRequest.IsZero() })

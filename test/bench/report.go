@@ -55,6 +55,14 @@ func (r *report) atLeast(limit float64, name string, value float64, unit string)
 
 func (r *report) none(name string, count int) { r.atMost(0, name, float64(count), "") }
 
+// missed is an error if any goal is not met.
+func (r *report) missed() error {
+	if i := slices.IndexFunc(r.Figures, func(f figure) bool { return f.Met != nil && !*f.Met }); i >= 0 {
+		return fmt.Errorf("a goal is not met, the first in scenario %s: %s", r.Figures[i].Scenario, r.Figures[i].Name)
+	}
+	return nil
+}
+
 func (r *report) print(out io.Writer) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SCENARIO\tMEASURE\tFIGURE\tGOAL\tRESULT")

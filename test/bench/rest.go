@@ -80,7 +80,7 @@ func (w watch) end() (float64, error) {
 	w.report.note("passes per cluster", float64(total.Looks)/float64(w.Clusters), "")
 	w.report.note("management requests per pass", float64(len(requests))/float64(max(1, total.Looks)), "")
 	w.report.note(fmt.Sprintf("CPU over %s", w.Rest), share, "% of a core")
-	return share, errors.Join(err, readErr)
+	return share, errors.Join(err, readErr, w.notePeak())
 }
 
 // rest watches a fleet in which nothing happens. A shortened interval has the same passes in less

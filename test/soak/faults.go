@@ -78,10 +78,7 @@ func (r *Run) leaseHolder(ctx context.Context) (string, error) {
 func (r *Run) loseWatches(ctx context.Context) error {
 	for _, lose := range []func(*simchild.Child){(*simchild.Child).DropWatches, (*simchild.Child).ExpireWatches} {
 		victims := r.pick()
-		for _, m := range victims {
-			m.Rancher.Freeze(true)
-			defer m.Rancher.Freeze(false)
-		}
+		defer rig.Freeze(victims...)()
 		for _, m := range r.members {
 			lose(m.Sim)
 		}
@@ -119,13 +116,7 @@ func (r *Run) restartChildren(ctx context.Context) error {
 }
 
 func unreachable(status v1alpha1.RancherImportStatus) bool {
-	return has("ChildUnreachable")(status) && meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ReadyCondition, metav1.ConditionUnknown)
-}
-
-func has(reason v1alpha1.Reason) func(v1alpha1.RancherImportStatus) bool {
-	return func(status v1alpha1.RancherImportStatus) bool {
-		return slices.ContainsFunc(status.Findings, func(f v1alpha1.Finding) bool { return f.Reason == reason })
-	}
+	return rig.Finds("ChildUnreachable")(status) && meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ReadyCondition, metav1.ConditionUnknown)
 }
 
 // misbehave leaves the faulty children's agents whole, so any write to them is one too many.
@@ -154,7 +145,7 @@ func (r *Run) rubbish(ctx context.Context) error {
 		if fault == rancher.Slow {
 			err = errors.Join(err, r.stall(ctx))
 		} else {
-			err = errors.Join(err, r.fleet.WaitStatus(ctx, victims, "ManifestUnavailable", has("ManifestUnavailable")))
+			err = errors.Join(err, r.fleet.WaitStatus(ctx, victims, "ManifestUnavailable", rig.Finds("ManifestUnavailable")))
 		}
 		if err := errors.Join(err, r.nothingWrittenYet()); err != nil {
 			return fmt.Errorf("with %s: %w", fault, err)
@@ -187,8 +178,8 @@ func (r *Run) rancherDown(ctx context.Context) error {
 	victims := r.pick()
 	return errors.Join(
 		r.damage(victims),
-		r.fleet.WaitStatus(ctx, victims, "ManifestUnavailable", has("ManifestUnavailable")),
-		r.fleet.WaitStatus(ctx, r.spare, "RancherUnavailable", has("RancherUnavailable")),
+		r.fleet.WaitStatus(ctx, victims, "ManifestUnavailable", rig.Finds("ManifestUnavailable")),
+		r.fleet.WaitStatus(ctx, r.spare, "RancherUnavailable", rig.Finds("RancherUnavailable")),
 		r.nothingWrittenYet(),
 		r.fleet.Rancher.StartIngress(),
 	)

@@ -61,6 +61,9 @@ func (r *Run) Finish(ctx context.Context) (summary string, err error) {
 		}
 		return err
 	}))
+	if peak, err := rig.PeakResident(r.manager.PID()); err == nil {
+		summary += fmt.Sprintf("; peak resident %.0f MiB", peak)
+	}
 	for _, m := range r.managers {
 		err = errors.Join(err, m.Race())
 	}

@@ -31,12 +31,12 @@ func TestSoak(t *testing.T) {
 	s.Must(err)
 	defer run.Close()
 
-	// Each kind of fault comes once before any comes again.
+	// Each kind of fault comes once, however short the time, before any comes again.
 	strike := func(faults []Fault, span time.Duration) {
-		for end := time.Now().Add(span); ; {
+		for round, end := 0, time.Now().Add(span); ; round++ {
 			for _, i := range random.Perm(len(faults)) {
 				started := time.Now()
-				if started.After(end) {
+				if round > 0 && started.After(end) {
 					return
 				}
 				s.Must(run.Strike(ctx, faults[i]))

@@ -124,6 +124,18 @@ func CPU(pid int) (time.Duration, error) {
 	return time.Duration(user+system) * 10 * time.Millisecond, errors.Join(userErr, systemErr)
 }
 
+// PeakResident returns the largest resident set that a process has had, in MiB. It needs Linux.
+func PeakResident(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	var kibibytes float64
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(rest, &kibibytes)
+	return kibibytes / 1024, err
+}
+
 // Quiet waits for two seconds in which a process uses less than that share of a core.
 func Quiet(ctx context.Context, pid int, share float64) error {
 	const span = 2 * time.Second

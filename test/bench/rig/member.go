@@ -115,6 +115,17 @@ func Reset(members ...*Member) {
 	}
 }
 
+// Freeze keeps Rancher's status of the members as it is, as the 15 seconds between its checks do.
+func Freeze(members ...*Member) (thaw func()) {
+	set := func(frozen bool) {
+		for _, m := range members {
+			m.Rancher.Freeze(frozen)
+		}
+	}
+	set(true)
+	return func() { set(false) }
+}
+
 // Total adds up the members' counts.
 func Total(members []*Member) (sum Activity) {
 	for _, m := range members {

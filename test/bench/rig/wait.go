@@ -105,6 +105,13 @@ func (f *Fleet) WaitStatus(ctx context.Context, members []*Member, what string, 
 	})
 }
 
+// Finds is for WaitStatus: it wants a finding with that reason.
+func Finds(reason v1alpha1.Reason) func(v1alpha1.RancherImportStatus) bool {
+	return func(status v1alpha1.RancherImportStatus) bool {
+		return slices.ContainsFunc(status.Findings, func(f v1alpha1.Finding) bool { return f.Reason == reason })
+	}
+}
+
 // Settled says whether a status is Ready, with no repair open or owed.
 func Settled(status v1alpha1.RancherImportStatus) bool {
 	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ReadyCondition) &&
