@@ -176,6 +176,9 @@ func TestCheck(t *testing.T) {
 		"a reset needs no tunnel":            {healthy(stuck, func(s *Snapshot) { s.Rancher.Status.Conditions = nil }), reset, ""},
 		"an unread bundle stops the reset":   {healthy(stuck, func(s *Snapshot) { s.Bundle = read.Failed[*rancherv3.BundleDeployment](errUnread) }), "FleetReleaseStuck/ CheckIncomplete/", ""},
 		"a local Rancher's agent is its own": {healthy(stuck, func(s *Snapshot) { s.Cluster().Spec.AgentNamespace = localNamespace }), "FleetReleaseStuck/", localNamespace},
+		"a reset that nothing followed stays a finding": {healthy(history(time.Hour), func(s *Snapshot) {
+			s.Previous.Repairs = []v1alpha1.Repair{{Action: v1alpha1.ResetFleetRelease, Outcome: v1alpha1.OutcomeFailed}}
+		}), "FleetReleaseStuck/", "since that was reset"},
 		"Helm's refusal outranks the version": {healthy(stuck, image("fleet-agent:v0.15.0"), bundle(func(b *rancherv3.BundleDeployment) {
 			b.Status.Conditions = []rancherv3.Condition{{Type: "Deployed", Message: "cannot reuse a name that is still in use"}}
 		})), reset, ""},

@@ -68,8 +68,13 @@ func TestF31_AnAgentWithRefusedCredentialsIsRedeployed(t *testing.T) {
 		x.c.Rancher.Freeze(true)
 		x.Rancher.StopIngress()
 		defer func() { x.Must(x.Rancher.StartIngress()) }()
-		x.Must(x.fleet.Break(ctx, fleet.Restored))
-		x.finding("RancherUnavailable", "The Fleet agent is silent")
+		x.held(func() { // Rancher's last answer counts for some seconds.
+			x.Must(x.fleet.Break(ctx, fleet.Restored))
+			x.finding("RancherUnavailable", "The Fleet agent is silent")
+		})
+		x.WaitStatus(x.c, "a repair that waits for Rancher", func(s labtest.Status) bool {
+			return slices.ContainsFunc(s.Findings, func(f v1alpha1.Finding) bool { return f.HeldBy == v1alpha1.HeldByOutage })
+		})
 		x.Expect(x.writes()).To(BeEmpty())
 	})
 }

@@ -88,7 +88,6 @@ func TestF30_AStuckReleaseIsResetAndRealHelmSucceeds(t *testing.T) {
 		x.fleet.Freeze(true)
 		x.start(allowBoth, "--confirm-timeout=2s")
 		x.Expect(x.outcome(4)).To(Equal(v1alpha1.OutcomeFailed))
-		x.Expect(x.finding("FleetReleaseStuck", "since that was reset").Action).To(BeEmpty())
 		x.Expect(x.writes()).To(HaveLen(2))
 	})
 }
