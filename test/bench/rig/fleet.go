@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/rand"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
@@ -127,6 +128,8 @@ func (f *Fleet) add(ctx context.Context, options lab.ClusterOptions) (*Member, e
 		options.Namespace = fmt.Sprintf("tenant-%02d", serial/clustersPerNamespace)
 	}
 	options.Name, options.NoChild = fmt.Sprintf("sim-%05d", serial), true
+	// Among thousands, Rancher's five random letters would collide.
+	options.Rancher.ID = "c-" + rand.String(12)
 	options.Rancher.Annotations, options.Rancher.Spec.FleetWorkspaceName = turtlesAnnotations, workspace
 
 	address, err := lab.FreeAddress()
