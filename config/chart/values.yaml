@@ -44,7 +44,7 @@ crds:
 
 # One replica leads; the others stand by.
 replicas: 1
-# Enough for 500 clusters; docs/performance.md has the sizes for more. A memory limit also sets GOMEMLIMIT.
+# Enough for 350 clusters; docs/performance.md has the sizes for more. A memory limit also sets GOMEMLIMIT.
 resources:
   requests:
     cpu: 100m
