@@ -80,7 +80,8 @@ func open(config *rest.Config, ring func()) (*connection, error) {
 		IdleConnTimeout:     90 * time.Second,
 		DisableCompression:  true,
 		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
+		// A connection keeps a buffer for the largest frame that it ever got, by default up to a megabyte.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout, MaxReadFrameSize: 16 << 10},
 
 		MaxResponseHeaderBytes: 64 << 10,
 	}

@@ -119,7 +119,11 @@ func (b *bell) run(ctx context.Context) {
 		version, err := b.list(ctx)
 		if err == nil {
 			failing = false
-			if b.watch(ctx, version); time.Since(started) > requestTimeout {
+			restless := b.watch(ctx, version)
+			if restless && b.conn.pace(ctx) {
+				b.conn.ring()
+			}
+			if restless || time.Since(started) > requestTimeout {
 				delay = retries.DelayFunc()
 				continue
 			}
@@ -133,11 +137,10 @@ func (b *bell) run(ctx context.Context) {
 	}
 }
 
-func (b *bell) saw(ctx context.Context, version string) {
+// saw reports whether the version is news.
+func (b *bell) saw(version string) bool {
 	b.conn.hear()
-	if *b.seen.Swap(&version) != version && b.conn.pace(ctx) {
-		b.conn.ring()
-	}
+	return *b.seen.Swap(&version) != version
 }
 
 // pace waits until the child may ring again, and reports whether that is still wanted. Its watches
@@ -163,17 +166,20 @@ func (b *bell) list(ctx context.Context) (string, error) {
 	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxEventBytes)).Decode(&list); err != nil {
 		return "", err
 	}
-	b.saw(ctx, append(list.Items, versioned{})[0].Metadata.ResourceVersion)
+	if b.saw(append(list.Items, versioned{})[0].Metadata.ResourceVersion) && b.conn.pace(ctx) {
+		b.conn.ring()
+	}
 	return list.Metadata.ResourceVersion, nil
 }
 
 // watch returns when the stream ends, for whatever reason: the next list finds what was missed.
-func (b *bell) watch(ctx context.Context, from string) {
+// It ends a stream that comes faster than it may ring, whose backlog would fill memory and ring for hours.
+func (b *bell) watch(ctx context.Context, from string) (restless bool) {
 	ctx, cancel := context.WithTimeout(ctx, wait.Jitter(watchLifetime, 1))
 	defer cancel()
 	response, err := b.conn.get(ctx, b.conn.host+b.target+"&watch=true&resourceVersion="+url.QueryEscape(from), "PartialObjectMetadata")
 	if err != nil {
-		return
+		return false
 	}
 	defer response.Body.Close()
 	body := &io.LimitedReader{R: response.Body}
@@ -184,15 +190,20 @@ func (b *bell) watch(ctx context.Context, from string) {
 			Object versioned       `json:"object"`
 		}
 		if events.Decode(&event) != nil {
-			return
+			return false
 		}
 		switch event.Type {
 		case watch.Added, watch.Modified:
-			b.saw(ctx, event.Object.Metadata.ResourceVersion)
+			b.saw(event.Object.Metadata.ResourceVersion)
 		case watch.Deleted:
-			b.saw(ctx, "")
+			b.saw("")
 		default:
-			return
+			return false
 		}
+		if !b.conn.rings.Allow() {
+			return true
+		}
+		b.conn.ring()
 	}
+	return false
 }
