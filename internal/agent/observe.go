@@ -42,8 +42,8 @@ type Sources struct {
 	Child Child
 	// TokenOwner is rancher.Tokens.Owner for this cluster.
 	TokenOwner func(ctx context.Context, token string) (string, error)
-	// RepairToken is rancher.Tokens.ForRepair for this cluster.
-	RepairToken func(ctx context.Context) (string, error)
+	// RepairToken is rancher.Tokens.ForRepair for this cluster. It reads once, however often it is called.
+	RepairToken func() (string, error)
 	// Ping is rancher.Web.Ping for this server.
 	Ping func(ctx context.Context) error
 }
@@ -62,6 +62,8 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 				leftover()
 			}
 		},
+		// A healthy agent has this token and a restore needs it, so neither waits for it later.
+		func() { _, _ = from.RepairToken() },
 		func() { s.KubeSystem = read.Get[corev1.Namespace](ctx, c, "", metav1.NamespaceSystem) },
 		func() { s.Namespace = read.Get[corev1.Namespace](ctx, c, "", ns) },
 		func() { s.Deployment = read.Get[appsv1.Deployment](ctx, c, ns, rancher.AgentName) },
@@ -112,9 +114,15 @@ func (s *Snapshot) observeCredentials(ctx context.Context, from Sources, leftove
 	if !s.Credentials.Exists() {
 		return
 	}
+	current, currentErr := from.RepairToken()
+	if currentErr == nil && current == s.Token() {
+		s.TokenOwner = read.Found(s.Rancher.Name)
+		return
+	}
+	// This reads the tokens anew, since Rancher may have rotated them while the child was read.
 	owner, err := from.TokenOwner(ctx, s.Token())
 	if err == nil && owner == "" {
-		s.RepairToken, err = from.RepairToken(ctx)
+		s.RepairToken, err = current, currentErr
 	}
 	if err != nil {
 		s.TokenOwner = read.Failed[string](err)

@@ -84,7 +84,7 @@ func (p *pass) plan(ctx context.Context, v *view, findings []finding.Finding) (S
 	}
 	var manifest *rancher.Manifest
 	if agent.NeedsManifest(v.agent, findings) {
-		token, err := p.tokens.ForRepair(ctx, v.link.Cluster.Name)
+		token, err := v.repairToken()
 		if err != nil {
 			return step, err
 		}

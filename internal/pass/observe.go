@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,6 +40,8 @@ type view struct {
 
 	server rancher.Server
 	policy repair.Policy
+	// repairToken is as in agent.Sources.
+	repairToken func() (string, error)
 	// child and agent are nil unless the child was read.
 	child *remote.Child
 	agent *agent.Snapshot
@@ -134,12 +137,13 @@ func (p *pass) observeChild(ctx context.Context, v *view) error {
 	defer cancel()
 	id := v.link.Cluster.Name
 	s := &agent.Snapshot{Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter}
+	v.repairToken = sync.OnceValues(func() (string, error) { return p.tokens.ForRepair(readCtx, id) })
 	sources := agent.Sources{
 		Child: child,
 		TokenOwner: func(ctx context.Context, token string) (string, error) {
 			return p.tokens.Owner(ctx, id, token, v.now.Add(-tokenSearchAge))
 		},
-		RepairToken: func(ctx context.Context) (string, error) { return p.tokens.ForRepair(ctx, id) },
+		RepairToken: v.repairToken,
 		Ping:        func(ctx context.Context) error { return p.Web.Ping(ctx, v.server) },
 	}
 	var fleetSnapshot *fleet.Snapshot
