@@ -56,7 +56,6 @@ func run(ctx context.Context, mgr manager.Manager, options Options, metrics *rep
 	if err != nil {
 		return err
 	}
-	options.Web.LimitDownloads(max(1, options.Concurrency/2)) // A stalled Rancher leaves workers for the rest.
 	r := &reconciler{Options: options, queue: newQueue(options.Namespace), announcer: report.NewAnnouncer(mgr.GetEventRecorder("remora")), metrics: metrics}
 	if err := await(ctx, capi.ClusterKind.String(), func() (err error) {
 		r.version, err = capi.Discover(live.RESTMapper())

@@ -89,7 +89,7 @@ func (f *managerFlags) validate() (err error) {
 	case o.Concurrency < 1 || o.Concurrency > 1000:
 		return errors.New("--concurrency must be from 1 to 1000")
 	}
-	o.Setup, err = f.build()
+	o.Setup, err = f.build(max(1, o.Concurrency/2)) // A stalled Rancher leaves workers for the rest.
 	return err
 }
 

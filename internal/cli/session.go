@@ -55,7 +55,7 @@ type subject struct {
 
 // open loads the management cluster as the manager does, and finds the subjects.
 func (f *targetFlags) open(ctx context.Context, in scope, commandPath string) (*session, error) {
-	setup, err := f.build()
+	setup, err := f.build(rancher.MaxDownloads)
 	if err != nil {
 		return nil, err
 	}

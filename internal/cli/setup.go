@@ -51,8 +51,8 @@ func (f *setupFlags) addRepairFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&s.MaxRepairs, "max-repairs", s.MaxRepairs, "How often in an hour a correction may be undone before it is given up.")
 }
 
-// build checks the flags.
-func (f *setupFlags) build() (pass.Setup, error) {
+// build checks the flags. downloads is as for rancher.NewWeb.
+func (f *setupFlags) build(downloads int) (pass.Setup, error) {
 	s := f.setup
 	var err error
 	if s.Mode, err = repair.ParseMode(f.mode); err != nil {
@@ -84,6 +84,6 @@ func (f *setupFlags) build() (pass.Setup, error) {
 			return s, fmt.Errorf("--rancher-ca-file: %w", err)
 		}
 	}
-	s.Web, err = rancher.NewWeb(f.rancherURL, extraCA)
+	s.Web, err = rancher.NewWeb(f.rancherURL, extraCA, downloads)
 	return s, err
 }

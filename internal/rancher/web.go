@@ -24,7 +24,7 @@ import (
 const (
 	maxManifestBytes = 2 << 20
 	downloadTimeout  = 15 * time.Second
-	maxDownloads     = 32
+	MaxDownloads     = 32
 	pingTimeout      = 5 * time.Second
 	pingLifetime     = 5 * time.Second
 )
@@ -50,7 +50,8 @@ type trust struct {
 }
 
 // NewWeb takes an address to use in place of server-url and further CAs to trust. Both may be empty.
-func NewWeb(address string, extraCA []byte) (*Web, error) {
+// downloads is how many may run at once, if that is below MaxDownloads.
+func NewWeb(address string, extraCA []byte, downloads int) (*Web, error) {
 	if address = strings.TrimSpace(address); address != "" {
 		if _, err := origin(address); err != nil {
 			return nil, fmt.Errorf("--rancher-url %w", err)
@@ -59,7 +60,7 @@ func NewWeb(address string, extraCA []byte) (*Web, error) {
 	if extraCA != nil && !x509.NewCertPool().AppendCertsFromPEM(extraCA) {
 		return nil, errors.New("--rancher-ca-file holds no PEM certificate")
 	}
-	return &Web{address: address, extraCA: extraCA, downloads: semaphore.NewWeighted(maxDownloads)}, nil
+	return &Web{address: address, extraCA: extraCA, downloads: semaphore.NewWeighted(int64(min(downloads, MaxDownloads)))}, nil
 }
 
 // origin drops the path, as Rancher does for manifest URLs.
@@ -73,9 +74,6 @@ func origin(address string) (string, error) {
 	}
 	return "https://" + u.Host, nil
 }
-
-// LimitDownloads lowers the number that may run at once. It must come before the first.
-func (w *Web) LimitDownloads(n int) { w.downloads = semaphore.NewWeighted(int64(min(n, maxDownloads))) }
 
 // Manifest downloads and validates a cluster's import manifest. patience is how long it waits for its turn.
 func (w *Web) Manifest(ctx context.Context, server Server, id, token string, patience time.Duration) (*Manifest, error) {
@@ -202,7 +200,7 @@ func (w *Web) clientFor(t trust) (*http.Client, error) {
 			Proxy:               http.ProxyFromEnvironment,
 			TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
 			TLSHandshakeTimeout: downloadTimeout,
-			MaxIdleConnsPerHost: maxDownloads,
+			MaxIdleConnsPerHost: MaxDownloads,
 			IdleConnTimeout:     time.Minute,
 		},
 	}
