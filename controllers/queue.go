@@ -42,20 +42,24 @@ func (q queue) ring(priority int, clusters ...client.ObjectKey) {
 	}
 }
 
-// sendBack has a Cluster's next pass wait until then, and behind the damaged children. Its own
-// damage and repair have rung for it, ahead of theirs.
+// sendBack has a Cluster's next pass wait until then, whatever rings meanwhile, and behind the damaged
+// children. Its own damage and repair have rung for it, ahead of theirs.
 func (q queue) sendBack(cluster client.ObjectKey, until time.Time) { q.sentBack.Store(cluster, until) }
 
 // GetWithPriority is how the workers take their next Cluster.
 func (q queue) GetWithPriority() (reconcile.Request, int, bool) {
 	for {
 		request, priority, closed := q.PriorityQueue.GetWithPriority()
-		value, _ := q.sentBack.LoadAndDelete(request.NamespacedName)
+		value, _ := q.sentBack.Load(request.NamespacedName)
 		until, back := value.(time.Time)
 		if !back {
 			return request, priority, closed
 		}
-		q.AddWithOpts(priorityqueue.AddOpts{Priority: new(priorityChange), After: time.Until(until)}, request)
+		wait := time.Until(until)
+		if wait <= 0 {
+			q.sentBack.Delete(request.NamespacedName)
+		}
+		q.AddWithOpts(priorityqueue.AddOpts{Priority: new(priorityChange), After: wait}, request)
 		q.Done(request)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/repair"
 	"github.com/remora/remora/internal/report"
 	"github.com/remora/remora/remote"
 )
@@ -123,6 +124,9 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 		if err = save(ctx, result.Status); err == nil {
 			r.metrics.Verified(key, time.Now())
 		}
+	}
+	if len(result.Steps) > 0 && repair.History(result.Status.Repairs).Contested(time.Now()) {
+		r.queue.sendBack(key, time.Now().Add(maxSentBack)) // Each round of such a fight costs Rancher a download.
 	}
 	// Whatever the brake admitted and the stored status does not show was never started.
 	r.queue.ring(priorityChange, r.runner.Brake.Record(key, record.Object.Status, time.Now())...)

@@ -153,6 +153,18 @@ func (h History) Bar(f finding.Finding, limits Limits, now time.Time) (barred bo
 		rival, f.Reason, limits.MaxRepairs, clock(resumes)).Until(resumes)}
 }
 
+// Contested reports whether something keeps deleting what is restored. That bars no restore, but slows them.
+func (h History) Contested(now time.Time) bool {
+	const times, within = 10, 5 * time.Minute
+	restores := 0
+	for _, r := range h {
+		if r.Action == v1alpha1.RestoreObjects && r.Outcome != v1alpha1.OutcomeRefused && now.Sub(r.Time.Time) < within {
+			restores++
+		}
+	}
+	return restores >= times
+}
+
 func failed(r v1alpha1.Repair) bool {
 	return r.Outcome == v1alpha1.OutcomeFailed || r.Outcome == v1alpha1.OutcomeReverted
 }

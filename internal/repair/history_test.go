@@ -100,3 +100,28 @@ func TestRetriesOfAnUnfinishedRepairShareOneRecord(t *testing.T) {
 	h := History{}.Start(only(wrongCA), limits, noon).applied(wrongCA, noon.Add(time.Minute))
 	NewWithT(t).Expect(h).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeApplied)))
 }
+
+func TestContested(t *testing.T) {
+	missing := finding.AgentMissing.On("agent", "gone")
+	for name, tc := range map[string]struct {
+		repaired finding.Finding
+		times    int
+		apart    time.Duration
+		want     bool
+	}{
+		"ten restores in a row are a fight": {missing, 10, time.Second, true},
+		"nine are not":                      {missing, 9, time.Second, false},
+		"a slowed fight stays one":          {missing, 100, 10 * time.Second, true},
+		"one a minute is none":              {missing, 20, time.Minute, false},
+		"corrections have their own limit":  {wrongCA, 10, time.Second, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, now := History{}, noon
+			for range tc.times {
+				now = now.Add(tc.apart)
+				h = h.applied(tc.repaired, now)
+			}
+			NewWithT(t).Expect(h.Contested(now)).To(Equal(tc.want))
+		})
+	}
+}

@@ -38,6 +38,7 @@ func TestASmallManagerUnderPressure(t *testing.T) {
 			s.Must(fleet.Settle(ctx, members))
 			rig.Reset(members...)
 			thaw := rig.Freeze(members...)
+			defer thaw()
 			do(NewWithT(t))
 			thaw()
 			s.Must(errors.Join(fleet.Settle(ctx, members), manager.Race()))
@@ -64,6 +65,29 @@ func TestASmallManagerUnderPressure(t *testing.T) {
 		g.Eventually(func() int { return rig.Total(others[:4]).Looks }, "2m").Should(BeNumerically(">", 8))
 		rig.Reset(last...)
 		g.Expect(rig.Until(ctx, last, verifiedTwice)).To(Succeed())
+	})
+	step("a flood of changes is not replayed once it has ended", "1h", func(g *WithT) {
+		for n := range 1000 {
+			s.Must(annotate(last[0], strconv.Itoa(n)))
+			time.Sleep(time.Millisecond) // A child ends a watch that falls far behind.
+		}
+		looks := func() int { return last[0].Activity().Looks }
+		g.Eventually(func(g Gomega) { g.Consistently(looks, "3s").Should(Equal(looks())) }, "1m").Should(Succeed())
+		s.Must(last[0].EditAgent(lab.UnsetEnv("CATTLE_FEATURES")))
+		g.Expect(rig.Until(ctx, last, (*rig.Member).Healthy)).To(Succeed())
+	})
+	step("an agent that is deleted again and again is restored, at a slower pace", "1h", func(g *WithT) {
+		fought := others[6:]
+		var restored []time.Time
+		for range 12 {
+			rig.Reset(fought...)
+			s.Must(errors.Join(fought[0].DeleteAgent(), rig.Until(ctx, fought, rig.Restored)))
+			restored = append(restored, fought[0].Activity().AgentCreated)
+			if n := len(restored); n > 1 && restored[n-1].Sub(restored[n-2]) >= 10*time.Second {
+				return
+			}
+		}
+		g.Expect(restored).To(BeEmpty(), "no restore had to wait")
 	})
 	step("an agent with more metadata than a watch takes is polled", "1h", func(g *WithT) {
 		s.Must(annotate(last[0], strings.Repeat("x", 100<<10)))
