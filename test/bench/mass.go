@@ -27,7 +27,6 @@ func (b *bench) mass(ctx context.Context) (err error) {
 	if err := b.running(ctx); err != nil {
 		return err
 	}
-	b.profileCPU(ctx, "mass", time.Duration(b.Victims)*30*time.Millisecond)
 	b.restoredAll, err = b.median(fmt.Sprintf("Ready=False to %d restored", b.Victims), massRounds, func() (time.Duration, error) {
 		if err := b.settle(ctx); err != nil {
 			return 0, err
@@ -73,6 +72,9 @@ func (b *bench) fromReadyFalse(ctx context.Context, importer *lab.Manager, victi
 	started := time.Now()
 	if err := errors.Join(err, syscall.Kill(importer.PID(), syscall.SIGCONT)); err != nil {
 		return 0, err
+	}
+	if b.manager != nil {
+		b.profileCPU(ctx, "mass", time.Duration(len(victims))*20*time.Millisecond)
 	}
 	err = rig.UntilWithin(ctx, time.Minute+time.Duration(len(victims))*(time.Second+100*b.RoundTrip), victims, rig.Restored)
 	return latest(victims, agentCreated).Sub(started), err

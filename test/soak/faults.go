@@ -23,6 +23,7 @@ import (
 var LeaderFaults = []Fault{
 	{"the leader steps down", func(r *Run, ctx context.Context) error { return r.changeLeader(ctx, func() { r.manager.Stop() }) }},
 	{"the leader is killed", func(r *Run, ctx context.Context) error { return r.changeLeader(ctx, r.manager.Kill) }},
+	{"the management API server is down for longer than the Lease", (*Run).loseLease},
 }
 
 // Faults are those that one process lives through, so that whatever they leak adds up.
@@ -64,6 +65,28 @@ func (r *Run) changeLeader(ctx context.Context, end func()) error {
 		return errors.Join(err, errors.New("the second manager repairs without holding the Lease"))
 	}
 	return nil
+}
+
+// loseLease has the leader end by itself, and starts the next one as a kubelet would.
+func (r *Run) loseLease(ctx context.Context) (err error) {
+	r.managementUp.Lock()
+	r.fleet.Management.Stop()
+	err = errors.Join(r.damage(r.pick()), lab.Wait(ctx, func(context.Context) error {
+		if r.manager.Running() {
+			return errors.New("the manager runs on without its Lease")
+		}
+		return nil
+	}))
+	err = errors.Join(err, r.nothingWrittenYet(), r.fleet.Management.Start(ctx))
+	r.managementUp.Unlock()
+	if err != nil {
+		return err
+	}
+	next, err := r.startManager(ctx, true)
+	if err == nil {
+		r.manager = next
+	}
+	return err
 }
 
 func (r *Run) leaseHolder(ctx context.Context) (string, error) {
@@ -166,7 +189,7 @@ func (r *Run) stall(ctx context.Context) error {
 
 func (r *Run) nothingWrittenYet() error {
 	if writes := rig.Total(r.damaged).Writes; writes > 0 {
-		return fmt.Errorf("%d writes were made without a manifest", writes)
+		return fmt.Errorf("%d writes were made that had to wait", writes)
 	}
 	return nil
 }
