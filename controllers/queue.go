@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -20,18 +21,30 @@ const (
 
 const controllerName = "rancherimport"
 
+// An outage of hundreds of children is as many status writes, and a repair would wait among them.
+const (
+	troublePerSecond = 50
+	maxTroubleWait   = 30 * time.Second
+)
+
 // queue holds the Clusters that need a pass.
 type queue struct {
 	priorityqueue.PriorityQueue[reconcile.Request]
 	// namespace, if set, is the only one whose Clusters are ours.
 	namespace string
 	sentBack  *sync.Map
+	trouble   *rate.Limiter
 }
 
 func newQueue(namespace string) queue {
-	return queue{namespace: namespace, sentBack: &sync.Map{}, PriorityQueue: priorityqueue.New(controllerName, func(o *priorityqueue.Opts[reconcile.Request]) {
-		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second)
-	})}
+	return queue{
+		namespace: namespace,
+		sentBack:  &sync.Map{},
+		trouble:   rate.NewLimiter(troublePerSecond, 10),
+		PriorityQueue: priorityqueue.New(controllerName, func(o *priorityqueue.Opts[reconcile.Request]) {
+			o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second)
+		}),
+	}
 }
 
 func (q queue) ring(priority int, clusters ...client.ObjectKey) {
@@ -40,6 +53,16 @@ func (q queue) ring(priority int, clusters ...client.ObjectKey) {
 			q.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: cluster})
 		}
 	}
+}
+
+// ringTroubled paces the passes of all children that are unreachable or restless, behind the repairs.
+func (q queue) ringTroubled(cluster client.ObjectKey) {
+	turn := q.trouble.Reserve()
+	wait := turn.Delay()
+	if wait > maxTroubleWait {
+		turn.Cancel() // The debt would outlast the trouble.
+	}
+	q.AddWithOpts(priorityqueue.AddOpts{Priority: new(priorityChange), After: wait}, reconcile.Request{NamespacedName: cluster})
 }
 
 // sendBack has a Cluster's next pass wait until then, whatever rings meanwhile, and behind the damaged

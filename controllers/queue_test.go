@@ -1,7 +1,9 @@
 package controllers
 
 import (
+	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -24,4 +26,33 @@ func TestARestoredClusterWaitsBehindDamagedOnesAndAheadOfRoutine(t *testing.T) {
 		q.Done(request)
 	}
 	g.Expect(order).To(Equal([]string{"damaged", "disconnected", "restored", "healthy"}))
+}
+
+func TestAClusterThatWasSentBackWaitsWhateverRings(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, cluster, until := newQueue(""), client.ObjectKey{Name: "contested"}, time.Now().Add(maxSentBack)
+		defer q.ShutDown()
+		q.sendBack(cluster, until)
+		q.ring(priorityChild, cluster)
+		time.AfterFunc(time.Second, func() { q.ring(priorityChild, cluster) })
+
+		q.GetWithPriority()
+		NewWithT(t).Expect(time.Now()).To(BeTemporally("==", until))
+	})
+}
+
+func TestTheReportsOfAnOutageAreSpreadAndNoneIsLost(t *testing.T) {
+	for children, want := range map[int]time.Duration{1: 0, 400: 8 * time.Second, 5000: maxTroubleWait} {
+		synctest.Test(t, func(t *testing.T) {
+			q, began := newQueue(""), time.Now()
+			defer q.ShutDown()
+			for i := range children {
+				q.ringTroubled(client.ObjectKey{Name: strconv.Itoa(i)})
+			}
+			for range children {
+				q.GetWithPriority()
+			}
+			NewWithT(t).Expect(time.Since(began)).To(BeNumerically("~", want, time.Second/2))
+		})
+	}
 }

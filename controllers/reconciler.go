@@ -133,10 +133,9 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 	return result.RecheckAt, err
 }
 
-// childRang keeps restless children, and the hundreds of reports of an outage, behind the repairs.
 func (r *reconciler) childRang(cluster client.ObjectKey) {
 	if r.runner.Children.Troublesome(cluster) {
-		r.queue.ring(priorityChange, cluster)
+		r.queue.ringTroubled(cluster)
 	} else {
 		r.queue.ring(priorityChild, cluster)
 	}

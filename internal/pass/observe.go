@@ -45,6 +45,8 @@ type view struct {
 	// child and agent are nil unless the child was read.
 	child *remote.Child
 	agent *agent.Snapshot
+	// probed is true if the pool has given up on the child, and will ring when it answers again.
+	probed bool
 	// fleet and machines are nil where there is nothing of the kind to check.
 	fleet    *fleet.Snapshot
 	machines *machines.Snapshot
@@ -82,7 +84,7 @@ func (p *pass) observe(ctx context.Context) (*view, error) {
 	}
 	var unread *childError
 	if errors.As(err, &unread) {
-		v.findings = append(v.findings, unread.finding)
+		v.findings, v.probed = append(v.findings, unread.finding), errors.Is(err, remote.ErrUnreachable)
 		return v, nil
 	}
 	if err != nil {

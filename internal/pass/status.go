@@ -65,6 +65,8 @@ func (p *pass) recheckAt(v *view) time.Time {
 	for _, f := range v.findings {
 		times = append(times, f.RecheckAt)
 		switch {
+		case f.Is(finding.ChildUnreachable) && v.probed:
+			times = append(times, now.Add(maxRecheck))
 		case f.Is(finding.ManifestUnavailable) || f.Is(finding.RepairFailed) || f.Is(finding.ChildUnauthorized):
 			times = append(times, backOff(f.Since.Time, maxRetry))
 		case f.Severity == v1alpha1.SeverityError, f.Is(finding.ChildUnreachable), f.Is(finding.CheckIncomplete),
