@@ -56,7 +56,13 @@ func run(ctx context.Context, mgr manager.Manager, options Options, metrics *rep
 	if err != nil {
 		return err
 	}
-	r := &reconciler{Options: options, queue: newQueue(options.Namespace), announcer: report.NewAnnouncer(mgr.GetEventRecorder("remora")), metrics: metrics}
+	r := &reconciler{
+		Options:   options,
+		queue:     newQueue(options.Namespace),
+		announcer: report.NewAnnouncer(mgr.GetEventRecorder("remora")),
+		metrics:   metrics,
+		outdated:  workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](100*time.Millisecond, 30*time.Second),
+	}
 	if err := await(ctx, capi.ClusterKind.String(), func() (err error) {
 		r.version, err = capi.Discover(live.RESTMapper())
 		return err

@@ -55,34 +55,43 @@ func (q queue) ring(priority int, clusters ...client.ObjectKey) {
 	}
 }
 
-// ringTroubled paces the passes of all children that are unreachable or restless, behind the repairs.
+// ringTroubled paces the passes of all children that are unreachable or restless. They take turns
+// with the routine ones, which enough of them would otherwise starve.
 func (q queue) ringTroubled(cluster client.ObjectKey) {
 	turn := q.trouble.Reserve()
 	wait := turn.Delay()
 	if wait > maxTroubleWait {
 		turn.Cancel() // The debt would outlast the trouble.
 	}
-	q.AddWithOpts(priorityqueue.AddOpts{Priority: new(priorityChange), After: wait}, reconcile.Request{NamespacedName: cluster})
+	q.AddWithOpts(priorityqueue.AddOpts{Priority: new(priorityRoutine), After: wait}, reconcile.Request{NamespacedName: cluster})
 }
 
-// sendBack has a Cluster's next pass wait until then, whatever rings meanwhile, and behind the damaged
-// children. Its own damage and repair have rung for it, ahead of theirs.
-func (q queue) sendBack(cluster client.ObjectKey, until time.Time) { q.sentBack.Store(cluster, until) }
+// place is when a Cluster's next pass may come, and at what priority.
+type place struct {
+	notBefore time.Time
+	priority  int
+}
+
+// sendBack gives a Cluster's next pass that place, whatever rings meanwhile. Its own damage and
+// repair have rung for it, ahead of other damaged children.
+func (q queue) sendBack(cluster client.ObjectKey, priority int, wait time.Duration) {
+	q.sentBack.Store(cluster, place{notBefore: time.Now().Add(wait), priority: priority})
+}
 
 // GetWithPriority is how the workers take their next Cluster.
 func (q queue) GetWithPriority() (reconcile.Request, int, bool) {
 	for {
 		request, priority, closed := q.PriorityQueue.GetWithPriority()
 		value, _ := q.sentBack.Load(request.NamespacedName)
-		until, back := value.(time.Time)
-		if !back {
+		back, ok := value.(place)
+		if !ok {
 			return request, priority, closed
 		}
-		wait := time.Until(until)
+		wait := time.Until(back.notBefore)
 		if wait <= 0 {
 			q.sentBack.Delete(request.NamespacedName)
 		}
-		q.AddWithOpts(priorityqueue.AddOpts{Priority: new(priorityChange), After: wait}, request)
+		q.AddWithOpts(priorityqueue.AddOpts{Priority: &back.priority, After: wait}, request)
 		q.Done(request)
 	}
 }

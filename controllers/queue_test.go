@@ -16,7 +16,7 @@ func TestARestoredClusterWaitsBehindDamagedOnesAndAheadOfRoutine(t *testing.T) {
 	q.ring(priorityRoutine, client.ObjectKey{Name: "healthy"})
 	q.ring(priorityChild, client.ObjectKey{Name: "restored"}, client.ObjectKey{Name: "damaged"})
 	q.ring(priorityUrgent, client.ObjectKey{Name: "disconnected"})
-	q.sendBack(client.ObjectKey{Name: "restored"}, time.Now())
+	q.sendBack(client.ObjectKey{Name: "restored"}, priorityChange, 0)
 
 	var order []string
 	for left := 4; left > 0; left-- {
@@ -32,7 +32,7 @@ func TestAClusterThatWasSentBackWaitsWhateverRings(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, cluster, until := newQueue(""), client.ObjectKey{Name: "contested"}, time.Now().Add(maxSentBack)
 		defer q.ShutDown()
-		q.sendBack(cluster, until)
+		q.sendBack(cluster, priorityChange, maxSentBack)
 		q.ring(priorityChild, cluster)
 		time.AfterFunc(time.Second, func() { q.ring(priorityChild, cluster) })
 
@@ -55,4 +55,27 @@ func TestTheReportsOfAnOutageAreSpreadAndNoneIsLost(t *testing.T) {
 			NewWithT(t).Expect(time.Since(began)).To(BeNumerically("~", want, time.Second/2))
 		})
 	}
+}
+
+func TestNoNumberOfRestlessChildrenStarvesARoutinePass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const restless = 30
+		q := newQueue("")
+		defer q.ShutDown()
+		for i := range restless {
+			q.ringTroubled(client.ObjectKey{Name: strconv.Itoa(i)})
+		}
+		time.Sleep(time.Second)
+		q.ring(priorityRoutine, client.ObjectKey{Name: "quiet"})
+
+		var order []string
+		for range restless + 1 {
+			request, _, _ := q.GetWithPriority()
+			order = append(order, request.Name)
+			q.ringTroubled(request.NamespacedName)
+			q.Done(request)
+			time.Sleep(time.Second)
+		}
+		NewWithT(t).Expect(order).To(ContainElement("quiet"))
+	})
 }

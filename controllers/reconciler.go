@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-api/util/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,6 +38,8 @@ type reconciler struct {
 	queue     queue
 	announcer *report.Announcer
 	metrics   *report.Metrics
+	// outdated paces the tries at a repair that a lagging cache keeps from running. Each costs a download.
+	outdated workqueue.TypedRateLimiter[client.ObjectKey]
 	// unsaved has the RancherImports of passes that yielded. Their repairs are stored as Started, which is enough after a crash.
 	unsaved sync.Map
 }
@@ -63,10 +66,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case errors.Is(err, remote.ErrConnecting) || ctx.Err() != nil:
 		return reconcile.Result{}, nil // The pool rings when it knows more.
 	case errors.Is(err, pass.ErrOutdated) || apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
+		return reconcile.Result{RequeueAfter: r.outdated.When(key)}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	}
+	r.outdated.Forget(key)
 	// Spread over the last fifth of the interval, clusters drift apart and none is late.
 	routine := wait.Jitter(r.VerifyInterval*4/5, 0.25)
 	if wait := time.Until(recheckAt); !recheckAt.IsZero() && wait < routine {
@@ -119,14 +123,14 @@ func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Tim
 		announce(restored)
 		r.unsaved.Store(key, restored)
 		// A slow restore means a busy manager, and the new agent needs time to start anyway.
-		r.queue.sendBack(key, time.Now().Add(min(3*time.Since(started), maxSentBack)))
+		r.queue.sendBack(key, priorityChange, min(3*time.Since(started), maxSentBack))
 	default:
 		if err = save(ctx, result.Status); err == nil {
 			r.metrics.Verified(key, time.Now())
 		}
 	}
 	if len(result.Steps) > 0 && repair.History(result.Status.Repairs).Contested(time.Now()) {
-		r.queue.sendBack(key, time.Now().Add(maxSentBack)) // Each round of such a fight costs Rancher a download.
+		r.queue.sendBack(key, priorityRoutine, maxSentBack) // Each round of such a fight costs Rancher a download.
 	}
 	// Whatever the brake admitted and the stored status does not show was never started.
 	r.queue.ring(priorityChange, r.runner.Brake.Record(key, record.Object.Status, time.Now())...)
@@ -145,5 +149,6 @@ func (r *reconciler) forget(cluster client.ObjectKey) {
 	r.runner.Children.Drop(cluster)
 	r.metrics.Forget(cluster)
 	r.unsaved.Delete(cluster)
+	r.outdated.Forget(cluster)
 	r.queue.ring(priorityChange, r.runner.Brake.Forget(cluster, time.Now())...)
 }

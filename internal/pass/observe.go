@@ -8,10 +8,7 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
@@ -28,6 +25,8 @@ import (
 const (
 	// childTimeout bounds all reads of one look at a child, retries after a 429 included.
 	childTimeout = 25 * time.Second
+	// tokenTimeout leaves most of that to the child, which is not to blame for a slow management cluster.
+	tokenTimeout = 10 * time.Second
 	// tokenSearchAge is how old a search for a token's owner may be, short of a write.
 	tokenSearchAge = time.Minute
 )
@@ -94,9 +93,13 @@ func (p *pass) observe(ctx context.Context) (*view, error) {
 	return v, context.Cause(ctx)
 }
 
-func (p *pass) observeManagement(ctx context.Context, v *view) (err error) {
-	var namespaceLabels map[string]string
+func (p *pass) observeManagement(ctx context.Context, v *view) error {
+	cached, err := readRules(ctx, p.Cache, p.rulesNamespace())
+	if err != nil {
+		return err
+	}
 	v.cluster = p.Cluster
+	v.selected, v.policy = p.applyRules(cached)
 	if p.Unowned != nil {
 		result := read.Get[rancherv3.Cluster](ctx, p.Cache, "", p.Unowned.RancherCluster)
 		cluster, ok := result.Found()
@@ -104,29 +107,13 @@ func (p *pass) observeManagement(ctx context.Context, v *view) (err error) {
 			return errors.Join(fmt.Errorf("there is no Rancher cluster %s", p.Unowned.RancherCluster), result.Err())
 		}
 		v.link = rancher.Link{Claimed: true, Cluster: cluster, Managed: rancher.Administrated(cluster)}
-		v.selected, v.cluster.ControlPlaneReady = true, true
-	} else {
-		// Without its labels, neither the selection nor the policy is known.
-		var namespace corev1.Namespace
-		if err := p.Cache.Get(ctx, client.ObjectKey{Name: p.Cluster.Namespace}, &namespace); err != nil {
-			return fmt.Errorf("reading Namespace %s: %w", p.Cluster.Namespace, err)
-		}
-		namespaceLabels = namespace.Labels
-		if v.link, err = rancher.FindLink(ctx, p.Cache, p.Cluster); err != nil {
-			return err
-		}
-		v.selected = p.Cluster.Selected(namespaceLabels)
+		v.cluster.ControlPlaneReady = true
+	} else if v.link, err = rancher.FindLink(ctx, p.Cache, p.Cluster); err != nil {
+		return err
 	}
-	if v.covered = v.selected || v.link.Claimed; !v.covered {
-		return nil
+	if v.covered = v.selected || v.link.Claimed; v.covered {
+		v.server, err = rancher.ReadServer(ctx, p.Cache)
 	}
-
-	var policies v1alpha1.RancherImportPolicyList
-	if err := p.Cache.List(ctx, &policies); err != nil && !meta.IsNoMatchError(err) {
-		return fmt.Errorf("listing RancherImportPolicies: %w", err)
-	}
-	v.policy = repair.Choose(p.Flags, policies.Items, namespaceLabels, p.Cluster.Labels)
-	v.server, err = rancher.ReadServer(ctx, p.Cache)
 	return err
 }
 
@@ -139,7 +126,11 @@ func (p *pass) observeChild(ctx context.Context, v *view) error {
 	defer cancel()
 	id := v.link.Cluster.Name
 	s := &agent.Snapshot{Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter}
-	v.repairToken = sync.OnceValues(func() (string, error) { return p.tokens.ForRepair(readCtx, id) })
+	v.repairToken = sync.OnceValues(func() (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
+		defer cancel()
+		return p.tokens.ForRepair(ctx, id)
+	})
 	sources := agent.Sources{
 		Child: child,
 		TokenOwner: func(ctx context.Context, token string) (string, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,7 +39,8 @@ type Runner struct {
 	Children *remote.Pool
 	Brake    *repair.Brake
 
-	tokens *rancher.Tokens
+	tokens    *rancher.Tokens
+	liveRules *singleflight.Group
 	// managementUID tells a kubeconfig that leads back to the management cluster.
 	managementUID string
 }
@@ -56,6 +58,7 @@ func NewRunner(ctx context.Context, setup Setup, cache *management.Cache, ring f
 		Children:      remote.NewPool(cache.Live, ring),
 		Brake:         repair.NewBrake(setup.RepairWindow),
 		tokens:        &rancher.Tokens{Cache: cache, Live: cache.Live},
+		liveRules:     &singleflight.Group{},
 		managementUID: string(kubeSystem.UID),
 	}, nil
 }

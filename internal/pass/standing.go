@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
+	"time"
 
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,60 +19,93 @@ import (
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
-	"github.com/remora/remora/internal/read"
 )
 
 // ErrOutdated says that a step was not taken, because what allowed it has changed. Run again.
 var ErrOutdated = errors.New("the cluster changed while its repair was being prepared")
 
-// confirmStanding reads live, at the last moment, what allowed the step: a cache can lag, and a
-// download or a question to the user takes time.
+// confirmStanding reads live, at the last moment, what allowed the step. A download or a question
+// to the user takes time, and after an outage a cache lags by up to a minute.
 func (p *pass) confirmStanding(ctx context.Context, v *view, step Step) error {
-	var (
-		cluster                  = p.Cluster.Version.NewCluster()
-		linked                   rancherv3.Cluster
-		owner, _                 = v.agent.TokenOwner.Found()
-		newOwner                 = owner
-		clusterErr, linkErr, err error
-	)
-	read.Together(
-		func() {
-			if p.Unowned == nil {
-				clusterErr = p.Live.Get(ctx, p.Cluster.Key(), cluster)
-			}
-		},
-		func() { linkErr = p.Live.Get(ctx, client.ObjectKeyFromObject(v.link.Cluster), &linked) },
-		func() {
-			if v.agent.TokenOwner.Exists() && finding.Has(step.Findings, finding.CredentialsStale, finding.ForeignAgent) {
-				newOwner, err = p.tokens.Owner(ctx, v.link.Cluster.Name, v.agent.Token(), v.now)
-			}
-		},
-	)
-	if err := errors.Join(client.IgnoreNotFound(clusterErr), client.IgnoreNotFound(linkErr), err); err != nil {
-		return fmt.Errorf("confirming that %s may run: %w", step.Action, err)
+	checks := []func(context.Context, *view, Step) (bool, error){p.clusterHolds, p.linkHolds, p.rulesHold}
+	// These reads are large, and only a step that can hurt a working agent needs them.
+	if slices.ContainsFunc(step.Findings, func(f finding.Finding) bool { return finding.Disruptive(f.Reason, f.Action) }) {
+		checks = append(checks, p.serverHolds, p.tokensHold)
 	}
-	// A policy that stops repairs must also stop those that have waited for their manifest.
-	fresh := &view{}
-	if err := p.observeManagement(ctx, fresh); err != nil {
-		return fmt.Errorf("confirming that %s may run: %w", step.Action, err)
+	var group errgroup.Group
+	for _, check := range checks {
+		group.Go(func() error {
+			switch holds, err := check(ctx, v, step); {
+			case err != nil:
+				return fmt.Errorf("confirming that %s may run: %w", step.Action, err)
+			case !holds:
+				return ErrOutdated
+			}
+			return nil
+		})
 	}
-	if fresh.selected != v.selected || fresh.link.Ambiguity != "" || fresh.link.Cluster == nil || fresh.link.Cluster.Name != linked.Name ||
-		fresh.policy.Refusal(step.Action) != "" || !reflect.DeepEqual(fresh.server, v.server) {
-		return ErrOutdated
+	return group.Wait()
+}
+
+func (p *pass) clusterHolds(ctx context.Context, _ *view, _ Step) (bool, error) {
+	if p.Unowned != nil {
+		return true, nil
+	}
+	obj := p.Cluster.Version.NewCluster()
+	if err := p.Live.Get(ctx, p.Cluster.Key(), obj); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	was, is := p.Cluster, capi.View(obj)
+	return was.Paused == is.Paused && was.ControlPlaneReady == is.ControlPlaneReady &&
+		sameMarks(&was.ObjectMeta, &is.ObjectMeta, rancher.RemovedAnnotation, v1alpha1.HoldAnnotation), nil
+}
+
+func (p *pass) linkHolds(ctx context.Context, v *view, step Step) (bool, error) {
+	was, is := v.link.Cluster, &rancherv3.Cluster{}
+	if err := p.Live.Get(ctx, client.ObjectKeyFromObject(was), is); err != nil {
+		return false, client.IgnoreNotFound(err)
 	}
 	// These are safe whether or not the agent is connected, and must not wait for a cache.
 	connectionMatters := step.Action != v1alpha1.UnblockNamespace && !finding.Has(step.Findings, finding.NamespaceMissing, finding.AgentMissing)
-	if p.Unowned == nil && !sameCluster(p.Cluster, capi.View(cluster)) ||
-		!sameMarks(&v.link.Cluster.ObjectMeta, &linked.ObjectMeta, rancher.ForceDeployAnnotation) ||
-		connectionMatters && linked.Connected() != v.link.Cluster.Connected() || newOwner != owner {
-		return ErrOutdated
+	if !sameMarks(&was.ObjectMeta, &is.ObjectMeta, rancher.ForceDeployAnnotation) || connectionMatters && was.Connected() != is.Connected() ||
+		!equality.Semantic.DeepEqual(was.Spec, is.Spec) ||
+		was.Status.AgentImage != is.Status.AgentImage || !maps.Equal(was.Status.AgentFeatures, is.Status.AgentFeatures) {
+		return false, nil
 	}
-	return nil
+	if p.Unowned != nil {
+		return true, nil
+	}
+	// Only the cache's indexes can tell of a second claimant.
+	link, err := rancher.FindLink(ctx, p.Cache, p.Cluster)
+	return link.Ambiguity == "" && link.Cluster != nil && link.Cluster.Name == was.Name, err
 }
 
-func sameCluster(a, b capi.Cluster) bool {
-	return a.Paused == b.Paused && a.ControlPlaneReady == b.ControlPlaneReady &&
-		sameMarks(&a.ObjectMeta, &b.ObjectMeta, rancher.RemovedAnnotation, v1alpha1.HoldAnnotation)
+func (p *pass) rulesHold(ctx context.Context, v *view, step Step) (bool, error) {
+	// The clusters of a mass repair share a read.
+	shared, err, _ := p.liveRules.Do(p.rulesNamespace(), func() (any, error) { return readRules(ctx, p.Live, p.rulesNamespace()) })
+	live, _ := shared.(rules)
+	selected, policy := p.applyRules(live)
+	return selected == v.selected && policy.Refusal(step.Action) == "", err
+}
+
+func (p *pass) serverHolds(ctx context.Context, v *view, _ Step) (bool, error) {
+	server, err := rancher.ReadServer(ctx, p.Live)
+	return reflect.DeepEqual(server, v.server), err
+}
+
+func (p *pass) tokensHold(ctx context.Context, v *view, step Step) (bool, error) {
+	id := v.link.Cluster.Name
+	if v.agent.RepairToken != "" {
+		if token, err := p.tokens.LiveForRepair(ctx, id); err != nil || token != v.agent.RepairToken {
+			return false, err
+		}
+	}
+	was, known := v.agent.TokenOwner.Found()
+	if !known || !finding.Has(step.Findings, finding.CredentialsStale, finding.ForeignAgent) {
+		return true, nil
+	}
+	is, err := p.tokens.Owner(ctx, id, v.agent.Token(), time.Now())
+	return was == is, err
 }
 
 // sameMarks compares identity, deletion, labels and the named annotations.

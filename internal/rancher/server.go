@@ -34,9 +34,9 @@ type Server struct {
 }
 
 // ReadServer reads the settings and flags. A setting that does not exist is empty.
-func ReadServer(ctx context.Context, cache client.Reader) (Server, error) {
+func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 	var settings rancherv3.SettingList
-	if err := cache.List(ctx, &settings, client.UnsafeDisableDeepCopy); err != nil {
+	if err := from.List(ctx, &settings, client.UnsafeDisableDeepCopy); err != nil {
 		return Server{}, fmt.Errorf("listing Rancher's settings: %w", err)
 	}
 	setting := func(name string) string {
@@ -60,7 +60,7 @@ func ReadServer(ctx context.Context, cache client.Reader) (Server, error) {
 	}
 
 	var features rancherv3.FeatureList
-	if err := cache.List(ctx, &features, client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
+	if err := from.List(ctx, &features, client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
 		return Server{}, fmt.Errorf("listing Rancher's features: %w", err)
 	}
 	for i := range features.Items {

@@ -34,8 +34,17 @@ type Tokens struct {
 // ForRepair returns the token to give to an agent: `system` where it exists, because that is
 // the one whose rotation makes Rancher redeploy.
 func (t *Tokens) ForRepair(ctx context.Context, id string) (string, error) {
+	return t.forRepair(ctx, t.Cache, id)
+}
+
+// LiveForRepair is ForRepair without the cache.
+func (t *Tokens) LiveForRepair(ctx context.Context, id string) (string, error) {
+	return t.forRepair(ctx, t.Live, id)
+}
+
+func (t *Tokens) forRepair(ctx context.Context, from client.Reader, id string) (string, error) {
 	var current string
-	err := t.visit(ctx, id, func(value, _ string) bool {
+	err := t.visit(ctx, from, id, func(value, _ string) bool {
 		current = value
 		return value != ""
 	})
@@ -49,7 +58,7 @@ func (t *Tokens) ForRepair(ctx context.Context, id string) (string, error) {
 // one search each, the answer "" or another cluster may rest on a search made since notBefore.
 func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Time) (string, error) {
 	var accepted, anyValue bool
-	err := t.visit(ctx, id, func(current, previous string) bool {
+	err := t.visit(ctx, t.Cache, id, func(current, previous string) bool {
 		anyValue = anyValue || current != ""
 		accepted = token != "" && (token == current || token == previous)
 		return accepted
@@ -63,7 +72,7 @@ func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Tim
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// An old search that gives the token to this very cluster has just been proved wrong.
+	// An old search that gives the token to this very cluster has just been proved wrong, or the cache lags.
 	if t.owners == nil || t.scanned.Before(notBefore) || t.owners[token] == id {
 		started := time.Now()
 		if t.owners, err = t.scan(ctx); err != nil {
@@ -81,8 +90,8 @@ func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Tim
 var ErrNoTokens = errors.New("the Rancher cluster has no registration token with a value")
 
 // visit calls done with each of a cluster's tokens, best first, until it returns true.
-func (t *Tokens) visit(ctx context.Context, id string, done func(current, previous string) bool) error {
-	list := read.List[rancherv3.ClusterRegistrationTokenList](ctx, t.Cache, client.InNamespace(id))
+func (t *Tokens) visit(ctx context.Context, from client.Reader, id string, done func(current, previous string) bool) error {
+	list := read.List[rancherv3.ClusterRegistrationTokenList](ctx, from, client.InNamespace(id))
 	tokens, ok := list.Found()
 	if !ok {
 		return list.Err()
@@ -119,18 +128,19 @@ func tokenValues(secret *corev1.Secret) (current, previous string) {
 	return string(secret.Data["token"]), string(secret.Data["previousToken"])
 }
 
-// scan maps every token that Rancher accepts to its cluster.
+// scan maps every token that Rancher accepts to its cluster. It reads live, since a token that the
+// cache has yet to hear of is not a stale one.
 func (t *Tokens) scan(ctx context.Context) (map[string]string, error) {
-	list := read.List[rancherv3.ClusterRegistrationTokenList](ctx, t.Cache, client.UnsafeDisableDeepCopy)
-	tokens, ok := list.Found()
-	if !ok {
-		return nil, list.Err()
-	}
 	owners, inSecrets := map[string]string{}, false
-	for i := range tokens.Items {
-		token := &tokens.Items[i]
-		owners[token.Status.Token] = cmp.Or(token.Spec.ClusterName, token.Namespace)
-		inSecrets = inSecrets || token.Status.TokenSecretName != ""
+	err := read.Pages(ctx, t.Live, &rancherv3.ClusterRegistrationTokenList{}, read.Paging{Size: 500}, func(page *rancherv3.ClusterRegistrationTokenList) {
+		for i := range page.Items {
+			token := &page.Items[i]
+			owners[token.Status.Token] = cmp.Or(token.Spec.ClusterName, token.Namespace)
+			inSecrets = inSecrets || token.Status.TokenSecretName != ""
+		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	if inSecrets {
 		if err := t.secrets.refresh(ctx, t.Live); err != nil {

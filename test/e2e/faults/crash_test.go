@@ -2,15 +2,9 @@ package faults
 
 import (
 	"context"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -18,12 +12,10 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
-	"github.com/remora/remora/test/lab/kube"
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/simchild"
 )
@@ -38,7 +30,7 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 	defer fleet.Close()
 	cuts := &cuts{}
 	manager := s.StartManagerWith(lab.ManagerOptions{
-		Kubeconfig: cuts.proxy(t, s),
+		Kubeconfig: proxy(t, s, cuts.intercept),
 		Args:       []string{"--confirm-after=1s", "--repair-window=1000"}, // Unfinished repairs would fill the window.
 	})
 
@@ -174,29 +166,11 @@ func (all *cuts) lift() {
 	}
 }
 
-// proxy returns a kubeconfig that leads to the management cluster through the cuts. Events pass, since nothing reads them.
-func (all *cuts) proxy(t *testing.T, s *labtest.Scenario) string {
-	config := s.Management.CertConfig(s.User(), kube.Masters)
-	target, err := url.Parse(config.Host)
-	s.Must(err)
-	forward := httputil.NewSingleHostReverseProxy(target)
-	forward.ErrorLog = log.New(io.Discard, "", 0)
-	forward.Transport, err = rest.TransportFor(config)
-	s.Must(err)
-
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		path := strings.Split(strings.TrimSuffix(r.URL.Path, "/status"), "/")
-		if c, ok := all.byName.Load(path[len(path)-1]); ok && r.Method != http.MethodGet {
-			c.(*cut).pass(strings.ToLower(r.Method) + " " + path[len(path)-2])
-		}
-		forward.ServeHTTP(w, r)
-	}))
-	server.EnableHTTP2, server.Config.ErrorLog = true, forward.ErrorLog
-	server.StartTLS()
-	t.Cleanup(server.Close)
-	path, err := s.Management.KubeconfigFile(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{
-		CAData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-	}})
-	s.Must(err)
-	return path
+// intercept lets Events pass, since nothing reads them.
+func (all *cuts) intercept(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+	path := strings.Split(strings.TrimSuffix(r.URL.Path, "/status"), "/")
+	if c, ok := all.byName.Load(path[len(path)-1]); ok && r.Method != http.MethodGet {
+		c.(*cut).pass(strings.ToLower(r.Method) + " " + path[len(path)-2])
+	}
+	return w
 }

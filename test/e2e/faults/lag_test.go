@@ -1,0 +1,102 @@
+package faults
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/bench/rig"
+	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/labtest"
+	"github.com/remora/remora/test/lab/rancher"
+)
+
+// After an outage of the management cluster, the manager's watches come back up to a minute after its reads do.
+func TestNothingIsWrittenOnTheWordOfALaggingCache(t *testing.T) {
+	t.Parallel()
+	// This release keeps its tokens in objects that are cached.
+	s, ctx := labtest.Own(t, lab.Options{Rancher: rancher.Options{Version: "v2.12.3"}}), t.Context()
+	fleet := rig.NewFleet(s.Lab, 0)
+	defer fleet.Close()
+	var lagging sync.RWMutex
+	manager, err := fleet.Start(ctx, lab.ManagerOptions{Kubeconfig: proxy(t, s, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+		if r.URL.Query().Has("watch") {
+			return heldAnswer{ResponseWriter: w, gate: lagging.RLocker()}
+		}
+		return w
+	})})
+	s.Must(err)
+	defer manager.Kill()
+	// lag makes a change that no cache hears of until do returns. The cluster must be healthy soon after.
+	lag := func(name string, do func(*WithT, *rig.Member)) {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			members, err := fleet.Grow(ctx, 1, lab.ClusterOptions{})
+			g.Expect(errors.Join(err, fleet.Settle(ctx, members))).To(Succeed())
+			func() {
+				lagging.Lock()
+				defer lagging.Unlock()
+				defer rig.Freeze(members...)()
+				rig.Reset(members...)
+				do(g, members[0])
+				g.Expect(members[0].Activity().Writes).To(BeZero())
+			}()
+			g.Expect(fleet.Settle(ctx, members)).To(Succeed())
+		})
+	}
+	looked := func(g *WithT, m *rig.Member, times int) {
+		g.Eventually(func() int { return m.Activity().Looks }, "1m").Should(BeNumerically(">=", times))
+	}
+
+	lag("a new token is not a stale one", func(g *WithT, m *rig.Member) {
+		g.Expect(errors.Join(m.Rancher.SetToken(ctx, rancher.SystemToken, strings.Repeat("n", 54)), m.Rancher.Redeploy(ctx))).To(Succeed())
+		looked(g, m, 1)
+		g.Consistently(func() int { return m.Activity().Writes }, "2s").Should(BeZero())
+	})
+	lag("a revoked token replaces no stale one", func(g *WithT, m *rig.Member) {
+		g.Expect(errors.Join(m.Rancher.SetToken(ctx, rancher.SystemToken, strings.Repeat("r", 54)), spoilToken(m))).To(Succeed())
+		looked(g, m, 4)
+	})
+	lag("a new setting stops a disruptive repair", func(g *WithT, m *rig.Member) {
+		g.Expect(errors.Join(s.Rancher.SetSetting(ctx, "imported-cluster-version-management", "false"), spoilToken(m))).To(Succeed())
+		looked(g, m, 4)
+	})
+	lag("a new spec of the Rancher cluster stops a restore", func(g *WithT, m *rig.Member) {
+		spec := m.Rancher.Object().Spec
+		spec.AgentEnvVars = []corev1.EnvVar{{Name: "NO_PROXY", Value: "example.com"}}
+		g.Expect(errors.Join(m.Rancher.SetSpec(ctx, spec), m.DeleteAgent())).To(Succeed())
+		looked(g, m, 4)
+	})
+	lag("a new policy stops a restore, and the tries slow down", func(g *WithT, m *rig.Member) {
+		policy := &v1alpha1.RancherImportPolicy{ObjectMeta: metav1.ObjectMeta{Name: "stop"}, Spec: v1alpha1.RancherImportPolicySpec{Mode: v1alpha1.ModeObserve}}
+		began := time.Now()
+		g.Expect(errors.Join(s.Client.Create(ctx, policy), m.DeleteAgent())).To(Succeed())
+		looked(g, m, 7)
+		g.Expect(time.Since(began)).To(BeNumerically(">", 3*time.Second))
+		g.Expect(s.Client.Delete(ctx, policy)).To(Succeed())
+	})
+	s.Must(manager.Race())
+}
+
+// heldAnswer sends nothing while its gate is taken.
+type heldAnswer struct {
+	http.ResponseWriter
+	gate sync.Locker
+}
+
+func (a heldAnswer) Write(p []byte) (int, error) {
+	a.gate.Lock()
+	defer a.gate.Unlock()
+	return a.ResponseWriter.Write(p)
+}
+
+// Unwrap lets the proxy flush.
+func (a heldAnswer) Unwrap() http.ResponseWriter { return a.ResponseWriter }
