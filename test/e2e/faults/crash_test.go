@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/bench/rig"
@@ -31,7 +29,8 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 	cuts := &cuts{}
 	manager := s.StartManagerWith(lab.ManagerOptions{
 		Kubeconfig: proxy(t, s, cuts.intercept),
-		Args:       []string{"--confirm-after=1s", "--repair-window=1000"}, // Unfinished repairs would fill the window.
+		// Unfinished repairs would fill the window.
+		Args: []string{"--confirm-after=1s", "--repair-window=1000", "--allow=RecreateImmutable"},
 	})
 
 	const positionsPerRound = 10
@@ -39,6 +38,8 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 		{"cattle-system is gone", (*rig.Member).Wipe},
 		{"the features are gone", func(m *rig.Member) error { return m.EditAgent(lab.UnsetEnv("CATTLE_FEATURES")) }},
 		{"the token is stale", spoilToken},
+		{"a webhook has outlived cattle-system", orphanWebhooks},
+		{"a binding refers to another role", rebind},
 	}
 	for first := 1; len(pending) > 0; first += positionsPerRound {
 		members, err := fleet.Grow(ctx, len(pending)*positionsPerRound, lab.ClusterOptions{Namespace: s.Namespace})
@@ -56,6 +57,7 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 		manager.Kill()
 		cuts.lift()
 		s.Must(manager.Restart())
+		s.Must(fleet.WaitStatus(ctx, members, "a repair", func(status v1alpha1.RancherImportStatus) bool { return len(status.Repairs) > 0 }))
 		s.Must(fleet.Settle(ctx, members))
 
 		for _, c := range round {
@@ -70,36 +72,13 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 				g.Expect(c.Activity().Rollouts).To(BeNumerically("<=", 1), "the agent is restarted once at most")
 				g.Expect(c.Rancher.Deploys()).To(BeNumerically("<=", 2), "Rancher redeploys once at most")
 				g.Expect(status.Repairs).To(And(Not(BeEmpty()), HaveEach(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
+				g.Expect(status.Findings).To(BeEmpty())
 				if c.damage.name == "cattle-system is gone" {
 					g.Expect(c.Rancher.Deploys()).To(Equal(2), "the redeploy that a restored agent is owed")
 				}
 			})
 		}
 	}
-}
-
-type damage struct {
-	name string
-	do   func(*rig.Member) error
-}
-
-// spoilToken leaves an agent that Rancher turns away.
-func spoilToken(m *rig.Member) error {
-	agent, err := m.Agent()
-	if err != nil {
-		return err
-	}
-	var secret corev1.Secret
-	var pods corev1.PodList
-	if err := errors.Join(m.Sim.Get(agent.Namespace, lab.Env(agent, "CATTLE_CREDENTIAL_NAME"), &secret), m.Sim.List(agent.Namespace, &pods)); err != nil {
-		return err
-	}
-	secret.Data["token"] = []byte("no-longer-accepted")
-	errs := []error{m.Sim.Seed(&secret)}
-	for i := range pods.Items {
-		errs = append(errs, m.Sim.Delete(&pods.Items[i]))
-	}
-	return errors.Join(errs...)
 }
 
 // cut counts the manager's writes for one cluster.
