@@ -23,7 +23,8 @@ type baseline struct {
 	watchesPerChild int
 }
 
-// What may remain: idle connections to Rancher, events that wait to be merged, and maps that have grown.
+// What may remain: idle connections to Rancher, Events that wait to be merged, and each child's TLS and
+// HTTP/2 buffers, which keep the size of the largest burst that they have held.
 const (
 	spareGoroutines = 30
 	spareFiles      = 12
@@ -50,7 +51,8 @@ func (r *Run) Finish(ctx context.Context) (summary string, err error) {
 		}
 		return oneConnection(m)
 	}))
-	err = errors.Join(err, r.noCredentials(ctx), lab.Wait(ctx, func(ctx context.Context) error {
+	// A large fleet's Events take minutes to send, and client-go remembers each for up to twelve more.
+	err = errors.Join(err, r.noCredentials(ctx), rig.Poll(ctx, rig.Patience(len(r.members)), func() error {
 		now, err := r.manager.Usage(ctx)
 		was := r.baseline
 		summary = fmt.Sprintf("goroutines %d, then %d; open files %d, then %d; live memory %.1f MiB, then %.1f",

@@ -67,7 +67,7 @@ func (m *Manager) Get(ctx context.Context, path string) (body []byte, err error)
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+m.token)
-	err = poll(ctx, time.Minute, func() error {
+	err = Poll(ctx, time.Minute, func() error {
 		response, err := diagnostics.Do(request)
 		if err != nil {
 			return err

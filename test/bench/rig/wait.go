@@ -14,19 +14,19 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 )
 
-// patience is far more than any wait takes that is going to end, on a busy machine too.
-func patience(members int) time.Duration {
+// Patience is far more than any wait takes that is going to end, on a busy machine too.
+func Patience(members int) time.Duration {
 	return 2*time.Minute + time.Duration(members)*2*time.Second/3
 }
 
 // Until waits until check has returned nil once for each member.
 func Until(ctx context.Context, members []*Member, check func(*Member) error) error {
-	return UntilWithin(ctx, patience(len(members)), members, check)
+	return UntilWithin(ctx, Patience(len(members)), members, check)
 }
 
 // UntilWithin is Until with a timeout of the caller's.
 func UntilWithin(ctx context.Context, timeout time.Duration, members []*Member, check func(*Member) error) error {
-	return poll(ctx, timeout, func() error {
+	return Poll(ctx, timeout, func() error {
 		for ; len(members) > 0; members = members[1:] {
 			if err := check(members[0]); err != nil {
 				return fmt.Errorf("%s: %w", members[0].Key(), err)
@@ -36,8 +36,9 @@ func UntilWithin(ctx context.Context, timeout time.Duration, members []*Member, 
 	})
 }
 
-// poll rests four times as long as a failed check took, so that it takes little from what it waits for.
-func poll(ctx context.Context, timeout time.Duration, check func() error) error {
+// Poll waits until check returns nil. It rests four times as long as a failed check took,
+// so that it takes little from what it waits for.
+func Poll(ctx context.Context, timeout time.Duration, check func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
@@ -92,7 +93,7 @@ func (f *Fleet) Statuses(ctx context.Context) (map[client.ObjectKey]v1alpha1.Ran
 // WaitStatus waits until each member's status has been as wanted.
 func (f *Fleet) WaitStatus(ctx context.Context, members []*Member, what string, wanted func(v1alpha1.RancherImportStatus) bool) error {
 	members = slices.Clone(members)
-	return poll(ctx, patience(len(members)), func() error {
+	return Poll(ctx, Patience(len(members)), func() error {
 		statuses, err := f.Statuses(ctx)
 		if err != nil {
 			return err
