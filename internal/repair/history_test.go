@@ -125,3 +125,11 @@ func TestContested(t *testing.T) {
 		})
 	}
 }
+
+func TestARedeployThatWasNeverRequestedIsStillOwedAfterADisconnect(t *testing.T) {
+	g, pending := NewWithT(t), finding.RedeployPending.On("agent", "owed").From("uid")
+	h := History{}.Start(only(pending), limits, noon).Settle(Evidence{Checked: checked, RolledOut: true}, limits, noon.Add(time.Second))
+	g.Expect(h).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeStarted)))
+	barred, _ := h.Bar(pending, limits, noon.Add(time.Minute))
+	g.Expect(barred).To(BeFalse())
+}

@@ -79,7 +79,8 @@ func (e Evidence) judge(r *v1alpha1.Repair, limits Limits, now time.Time) v1alph
 		r.Message = strings.TrimPrefix(r.Message+". Not confirmed in time: "+e.shortfall(r, stands)+".", ". ")
 		return v1alpha1.OutcomeFailed
 	}
-	if gone {
+	// A disconnect hides the need for a redeploy, whether or not the request for one was written.
+	if gone && (e.Connected || r.Action != v1alpha1.RequestRancherRedeploy) {
 		return v1alpha1.OutcomeApplied // A crash may have come between the last write and its record.
 	}
 	return r.Outcome
