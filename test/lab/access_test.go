@@ -2,6 +2,7 @@ package lab_test
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -77,6 +78,26 @@ func TestChildWorksAfterARestart(t *testing.T) {
 	s.Must(c.Child.Server.Start(ctx))
 	s.Must(c.Child.DeleteAgentPods(ctx))
 	s.Must(c.WaitHealthy(ctx))
+}
+
+// The namespace controller looks at a namespace five seconds after its deletion, when it may be wiped once more.
+func TestAWipeDeletesNothingInASuccessor(t *testing.T) {
+	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
+	child := s.AddCluster(lab.ClusterOptions{}).Child
+	inside := metav1.ObjectMeta{Namespace: "again", Name: "kept"}
+	for end := time.Now().Add(8 * time.Second); time.Now().Before(end); {
+		objects := []client.Object{
+			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: inside.Namespace}},
+			&corev1.ConfigMap{ObjectMeta: inside}, &corev1.Secret{ObjectMeta: inside}, &corev1.ServiceAccount{ObjectMeta: inside},
+		}
+		for _, obj := range objects {
+			s.Must(child.Client.Create(ctx, obj))
+		}
+		for _, obj := range objects {
+			g.Consistently(child.Client.Get, "20ms", "10ms").WithArguments(ctx, client.ObjectKeyFromObject(obj), obj).Should(Succeed())
+		}
+		s.Must(child.Server.WipeNamespace(ctx, inside.Namespace))
+	}
 }
 
 func TestResetClearsWhatBlocksANamespace(t *testing.T) {

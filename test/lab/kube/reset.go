@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -88,10 +89,10 @@ func (s *Server) WipeNamespace(ctx context.Context, name string) error {
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if err := namespaces.Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsConflict(err) {
+	if err := s.terminateNamespace(ctx, name); err != nil {
 		return err
 	}
-	// The namespace controller may finish first, and what is restored into a successor must stay.
+	// If it was terminating already, the namespace controller may finish first. What is restored into a successor must stay.
 	inOriginal := func(object) bool {
 		now, err := namespaces.Get(ctx, name, metav1.GetOptions{})
 		return !apierrors.IsNotFound(err) && (err != nil || now.UID == namespace.UID)
@@ -130,6 +131,9 @@ func (s *Server) purge(ctx context.Context, namespace string, doomed func(object
 }
 
 func (s *Server) remove(ctx context.Context, o object) error {
+	if o.resource.Resource == "namespaces" {
+		return s.terminateNamespace(ctx, o.Name)
+	}
 	resource := metadata.NewForConfigOrDie(s.Config).Resource(o.resource).Namespace(o.Namespace)
 	// A CRD's finalizer deletes its objects.
 	if len(o.Finalizers) > 0 && o.resource.Resource != "customresourcedefinitions" {
@@ -140,6 +144,23 @@ func (s *Server) remove(ctx context.Context, o object) error {
 	}
 	return client.IgnoreNotFound(resource.Delete(ctx, o.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: ptr.To[int64](0), PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+	}))
+}
+
+// terminateNamespace keeps the namespace controller out of it. That one empties a namespace by name, so
+// it would go on deleting in a successor.
+func (s *Server) terminateNamespace(ctx context.Context, name string) error {
+	namespaces := s.Clientset.CoreV1().Namespaces()
+	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		namespace, err := namespaces.Get(ctx, name, metav1.GetOptions{})
+		if err != nil || namespace.DeletionTimestamp != nil {
+			return err
+		}
+		namespace.Finalizers, namespace.Spec.Finalizers = []string{"example.com/until-empty"}, nil
+		if _, err := namespaces.Finalize(ctx, namespace, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
+		return namespaces.Delete(ctx, name, metav1.DeleteOptions{})
 	}))
 }
 
