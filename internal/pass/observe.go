@@ -129,7 +129,7 @@ func (p *pass) observeChild(ctx context.Context, v *view) error {
 	v.repairToken = sync.OnceValues(func() (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
 		defer cancel()
-		return p.tokens.ForRepair(ctx, id)
+		return p.tokens.ForRepair(ctx, p.Cache, id)
 	})
 	sources := agent.Sources{
 		Child: child,

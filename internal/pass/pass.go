@@ -4,6 +4,7 @@ package pass
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/remora/remora/api/v1alpha1"
@@ -42,6 +43,10 @@ type Step struct {
 	Changes  []change.Change
 	// OwesRedeploy is true if RequestRancherRedeploy is to follow, once the agent is connected.
 	OwesRedeploy bool
+}
+
+func (s Step) disruptive() bool {
+	return slices.ContainsFunc(s.Findings, func(f finding.Finding) bool { return finding.Disruptive(f.Reason, f.Action) })
 }
 
 // Result is the end of a pass. The caller stores the status, and records it with the brake.

@@ -57,7 +57,7 @@ func NewRunner(ctx context.Context, setup Setup, cache *management.Cache, ring f
 		Live:          cache.Live,
 		Children:      remote.NewPool(cache.Live, ring),
 		Brake:         repair.NewBrake(setup.RepairWindow),
-		tokens:        &rancher.Tokens{Cache: cache, Live: cache.Live},
+		tokens:        &rancher.Tokens{Live: cache.Live},
 		liveRules:     &singleflight.Group{},
 		managementUID: string(kubeSystem.UID),
 	}, nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,13 +26,8 @@ var ErrOutdated = errors.New("the cluster changed while its repair was being pre
 // confirmStanding reads live, at the last moment, what allowed the step. A download or a question
 // to the user takes time, and after an outage a cache lags by up to a minute.
 func (p *pass) confirmStanding(ctx context.Context, v *view, step Step) error {
-	checks := []func(context.Context, *view, Step) (bool, error){p.clusterHolds, p.linkHolds, p.rulesHold}
-	// These reads are large, and only a step that can hurt a working agent needs them.
-	if slices.ContainsFunc(step.Findings, func(f finding.Finding) bool { return finding.Disruptive(f.Reason, f.Action) }) {
-		checks = append(checks, p.serverHolds, p.tokensHold)
-	}
 	var group errgroup.Group
-	for _, check := range checks {
+	for _, check := range []func(context.Context, *view, Step) (bool, error){p.clusterHolds, p.linkHolds, p.rulesHold, p.serverHolds, p.tokensHold} {
 		group.Go(func() error {
 			switch holds, err := check(ctx, v, step); {
 			case err != nil:
@@ -88,15 +82,23 @@ func (p *pass) rulesHold(ctx context.Context, v *view, step Step) (bool, error) 
 	return selected == v.selected && policy.Refusal(step.Action) == "", err
 }
 
-func (p *pass) serverHolds(ctx context.Context, v *view, _ Step) (bool, error) {
-	server, err := rancher.ReadServer(ctx, p.Live)
+func (p *pass) serverHolds(ctx context.Context, v *view, step Step) (bool, error) {
+	// This read is large, and only a step that can hurt a working agent needs it live.
+	from := p.Cache
+	if step.disruptive() {
+		from = p.Live
+	}
+	server, err := rancher.ReadServer(ctx, from)
 	return reflect.DeepEqual(server, v.server), err
 }
 
 func (p *pass) tokensHold(ctx context.Context, v *view, step Step) (bool, error) {
+	if !step.disruptive() {
+		return true, nil
+	}
 	id := v.link.Cluster.Name
 	if v.agent.RepairToken != "" {
-		if token, err := p.tokens.LiveForRepair(ctx, id); err != nil || token != v.agent.RepairToken {
+		if token, err := p.tokens.ForRepair(ctx, p.Live, id); err != nil || token != v.agent.RepairToken {
 			return false, err
 		}
 	}

@@ -22,8 +22,7 @@ const TokenSecretPrefix = "crt-token-"
 
 // Tokens reads registration tokens in both of their forms.
 type Tokens struct {
-	// Cache has the ClusterRegistrationTokens. Secrets are never cached, and come from Live.
-	Cache, Live client.Reader
+	Live client.Reader
 
 	mu      sync.Mutex
 	owners  map[string]string
@@ -32,17 +31,8 @@ type Tokens struct {
 }
 
 // ForRepair returns the token to give to an agent: `system` where it exists, because that is
-// the one whose rotation makes Rancher redeploy.
-func (t *Tokens) ForRepair(ctx context.Context, id string) (string, error) {
-	return t.forRepair(ctx, t.Cache, id)
-}
-
-// LiveForRepair is ForRepair without the cache.
-func (t *Tokens) LiveForRepair(ctx context.Context, id string) (string, error) {
-	return t.forRepair(ctx, t.Live, id)
-}
-
-func (t *Tokens) forRepair(ctx context.Context, from client.Reader, id string) (string, error) {
+// the one whose rotation makes Rancher redeploy. from may be a cache: Secrets are read live anyway.
+func (t *Tokens) ForRepair(ctx context.Context, from client.Reader, id string) (string, error) {
 	var current string
 	err := t.visit(ctx, from, id, func(value, _ string) bool {
 		current = value
@@ -54,11 +44,12 @@ func (t *Tokens) forRepair(ctx context.Context, from client.Reader, id string) (
 	return current, nil
 }
 
-// Owner returns the Rancher cluster that accepts the token, or "" if none does. To spare a fleet
-// one search each, the answer "" or another cluster may rest on a search made since notBefore.
+// Owner returns the Rancher cluster that accepts the token, or "" if none does. It reads live, since a
+// token that a cache has yet to hear of is not a stale one. To spare a fleet one search each, the
+// answer "" or another cluster may rest on a search made since notBefore.
 func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Time) (string, error) {
 	var accepted, anyValue bool
-	err := t.visit(ctx, t.Cache, id, func(current, previous string) bool {
+	err := t.visit(ctx, t.Live, id, func(current, previous string) bool {
 		anyValue = anyValue || current != ""
 		accepted = token != "" && (token == current || token == previous)
 		return accepted
@@ -72,7 +63,7 @@ func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Tim
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// An old search that gives the token to this very cluster has just been proved wrong, or the cache lags.
+	// An old search that gives the token to this very cluster has just been proved wrong.
 	if t.owners == nil || t.scanned.Before(notBefore) || t.owners[token] == id {
 		started := time.Now()
 		if t.owners, err = t.scan(ctx); err != nil {
@@ -128,8 +119,7 @@ func tokenValues(secret *corev1.Secret) (current, previous string) {
 	return string(secret.Data["token"]), string(secret.Data["previousToken"])
 }
 
-// scan maps every token that Rancher accepts to its cluster. It reads live, since a token that the
-// cache has yet to hear of is not a stale one.
+// scan maps every token that Rancher accepts to its cluster.
 func (t *Tokens) scan(ctx context.Context) (map[string]string, error) {
 	owners, inSecrets := map[string]string{}, false
 	err := read.Pages(ctx, t.Live, &rancherv3.ClusterRegistrationTokenList{}, read.Paging{Size: 500}, func(page *rancherv3.ClusterRegistrationTokenList) {

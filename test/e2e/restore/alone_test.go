@@ -11,6 +11,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/lab/rancher"
 )
 
@@ -115,4 +116,25 @@ func TestAHoldThatComesDuringTheDownloadStopsTheRepair(t *testing.T) {
 	resume()
 	x.finds("RepairHeld")
 	x.writesNothing()
+}
+
+func TestASettingThatChangesDuringTheDownloadIsInTheRestoredAgent(t *testing.T) {
+	t.Parallel()
+	s := labtest.Own(t, lab.Options{})
+	x := about(t, s, s.Import(lab.ClusterOptions{}))
+	// While Rancher says Connected, the download is the only request that it gets.
+	x.Rancher.Freeze(true)
+	// With no features on record for its version, an agent gets those that follow from the settings.
+	x.must(x.Rancher.EditStatus(x.ctx, func(status *rancher.ClusterStatus) { status.AgentImage = "rancher/rancher-agent:v2.14.0" }))
+	x.remove(x.agent())
+	web := relayToRancher(x)
+	resume := web.pause()
+	x.start("--rancher-url=https://" + web.address)
+
+	x.Eventually(web.connections.Load).Should(BeNumerically(">", 0))
+	x.must(s.Rancher.SetFeature(x.ctx, "ui-sql-cache", false))
+	x.Consistently(x.childWrites, "1s").Should(BeEmpty()) // Time for the manager's cache to hear of it.
+	resume()
+	x.Eventually(x.Child.Agent).WithArguments(x.ctx).ShouldNot(BeNil())
+	x.Expect(lab.Env(x.agent(), features)).To(ContainSubstring("ui-sql-cache=false"))
 }
