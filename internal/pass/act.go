@@ -127,7 +127,8 @@ func refused(step Step, err error) finding.Finding {
 // apply stores the repair before its first write, so that neither a crash nor a new leader can
 // lose it, repeat it or get it past the brake.
 func (p *pass) apply(ctx context.Context, v *view, step Step) error {
-	p.status.Repairs = repair.History(p.status.Repairs).Start(step.Findings, p.Limits, time.Now())
+	before := repair.History(p.status.Repairs)
+	p.status.Repairs = before.Start(step.Findings, p.Limits, time.Now())
 	p.status.RedeployPending = p.status.RedeployPending || agent.OwesRedeploy(v.agent, step.Action)
 	if err := p.save(ctx, v); err != nil {
 		return err
@@ -151,6 +152,9 @@ func (p *pass) apply(ctx context.Context, v *view, step Step) error {
 		if len(made) == 0 && change.Refused(err) {
 			p.status.Repairs = repair.History(p.status.Repairs).Refuse(step.Findings, v.redact(err.Error()), time.Now())
 		}
+	case len(made) == 0 && !done:
+		// Someone else wrote first. Left as Started, their work would be confirmed as ours.
+		p.status.Repairs = before
 	case done && step.Action == v1alpha1.RestoreObjects:
 		if p.yielded = p.Yield && v.agent.Deployment.Absent(); p.yielded {
 			return nil
