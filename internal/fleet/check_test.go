@@ -176,6 +176,9 @@ func TestCheck(t *testing.T) {
 		"a reset needs no tunnel":            {healthy(stuck, func(s *Snapshot) { s.Rancher.Status.Conditions = nil }), reset, ""},
 		"an unread bundle stops the reset":   {healthy(stuck, func(s *Snapshot) { s.Bundle = read.Failed[*rancherv3.BundleDeployment](errUnread) }), "FleetReleaseStuck/ CheckIncomplete/", ""},
 		"a local Rancher's agent is its own": {healthy(stuck, func(s *Snapshot) { s.Cluster().Spec.AgentNamespace = localNamespace }), "FleetReleaseStuck/", localNamespace},
+		"a reset that was cut short goes on": {healthy(history(time.Hour), func(s *Snapshot) {
+			s.Previous.Repairs = []v1alpha1.Repair{{Action: v1alpha1.ResetFleetRelease, Outcome: v1alpha1.OutcomeStarted}}
+		}), reset, "cut short"},
 		"a reset that nothing followed stays a finding": {healthy(history(time.Hour), func(s *Snapshot) {
 			s.Previous.Repairs = []v1alpha1.Repair{{Action: v1alpha1.ResetFleetRelease, Outcome: v1alpha1.OutcomeFailed}}
 		}), "FleetReleaseStuck/", "since that was reset"},

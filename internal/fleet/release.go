@@ -23,11 +23,17 @@ func deployedCondition(b *rancherv3.BundleDeployment) rancherv3.Condition {
 
 func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
 	history, known := s.History.Found()
-	blocking := history.blocking()
-	if known && len(history) == 0 && s.resetFailed() {
-		release := s.namespace() + "/" + s.release()
-		v.Add(finding.FleetReleaseStuck.On("Helm release "+release, "The Fleet agent has not installed its own Helm release %s again since that was reset.", release).
-			ReportOnly("Restart the Fleet agent, then read its log and the conditions of its BundleDeployment."))
+	blocking, release := history.blocking(), s.namespace()+"/"+s.release()
+	stuck := func(format string, args ...any) finding.Finding {
+		return finding.FleetReleaseStuck.On("Helm release "+release, format, args...)
+	}
+	const restart = "Restart the Fleet agent, then read its log and the conditions of its BundleDeployment."
+	switch last := s.lastReset(); {
+	case !known || len(blocking) > 0:
+	case last == v1alpha1.OutcomeStarted && !s.releaseRecovered():
+		v.Add(s.forReset(stuck("The reset of Helm release %s was cut short before the Fleet agent was told to try again.", release).WithRemedy(restart), now))
+	case len(history) == 0 && (last == v1alpha1.OutcomeFailed || last == v1alpha1.OutcomeRefused):
+		v.Add(stuck("The Fleet agent has not installed its own Helm release %s again since that was reset.", release).ReportOnly(restart))
 	}
 	if len(blocking) == 0 || !v.Reached(history.since().Add(s.StuckAfter), now) {
 		return
@@ -39,7 +45,7 @@ func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
 		return
 	}
 
-	newest, release := history.newest(), s.namespace()+"/"+s.release()
+	newest := history.newest()
 	why := "no revision is deployed, so Helm answers each try with `cannot re-use a name that is still in use`"
 	if slices.ContainsFunc(history, Revision.deployed) {
 		why = fmt.Sprintf("the one before it is gone, so Fleet's rollback fails with `release has no %d version`", newest.Number-1)
@@ -48,12 +54,16 @@ func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
 	for _, r := range blocking {
 		secrets = append(secrets, r.Name)
 	}
-	f := finding.FleetReleaseStuck.On("Helm release "+release,
-		"Revision %d of the Fleet agent's own Helm release %s is %s and %s. The agent cannot be upgraded, and a redeploy does not clear this.",
+	f := stuck("Revision %d of the Fleet agent's own Helm release %s is %s and %s. The agent cannot be upgraded, and a redeploy does not clear this.",
 		newest.Number, release, newest.status(), why).
 		WithRemedy(fmt.Sprintf("In namespace %s of the child, delete these Secrets and then restart the agent: %s. Do not uninstall the release: that removes the agent.",
 			s.namespace(), text.List(secrets, 5)))
+	v.Add(s.forReset(f, now))
+}
 
+// forReset gives the finding its input, and takes its action away while the agent would not try again.
+func (s *Snapshot) forReset(f finding.Finding, now time.Time) finding.Finding {
+	bundle, wanted := s.Bundle.Found()
 	// The revisions are no part of the input: a release that sticks again is a failed repair.
 	if !wanted {
 		f = f.From(string(s.Cluster().UID))
@@ -71,16 +81,16 @@ func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
 		f = f.ReportOnly(fmt.Sprintf("The agent has given up on this bundle, and not even a restart makes it try again. In the management cluster, first run: "+
 			`kubectl -n %s patch bundledeployment %s --subresource=status --type=merge -p '{"status":{"appliedDeploymentID":""}}'. %s`, bundle.Namespace, bundle.Name, f.Remedy))
 	}
-	v.Add(f)
+	return f
 }
 
-func (s *Snapshot) resetFailed() bool {
+func (s *Snapshot) lastReset() v1alpha1.Outcome {
 	for _, r := range slices.Backward(s.Previous.Repairs) {
 		if r.Action == v1alpha1.ResetFleetRelease {
-			return r.Outcome == v1alpha1.OutcomeFailed
+			return r.Outcome
 		}
 	}
-	return false
+	return ""
 }
 
 // releaseRecovered asks for the agent's own word, since deleting Secrets alone makes a history look right.

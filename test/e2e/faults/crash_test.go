@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -14,6 +15,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/fleet"
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/simchild"
 )
@@ -30,7 +32,7 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 	manager := s.StartManagerWith(lab.ManagerOptions{
 		Kubeconfig: proxy(t, s, cuts.intercept),
 		// Unfinished repairs would fill the window.
-		Args: []string{"--confirm-after=1s", "--repair-window=1000", "--allow=RecreateImmutable"},
+		Args: []string{"--confirm-after=1s", "--repair-window=1000", "--allow=RecreateImmutable", "--stuck-after=2s"},
 	})
 
 	const positionsPerRound = 10
@@ -39,6 +41,7 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 		{"the features are gone", func(m *rig.Member) error { return m.EditAgent(lab.UnsetEnv("CATTLE_FEATURES")) }},
 		{"the token is stale", spoilToken},
 		{"a webhook has outlived cattle-system", orphanWebhooks},
+		{"Rancher's finalizers hold cattle-system", holdNamespace},
 		{"a binding refers to another role", rebind},
 	}
 	for first := 1; len(pending) > 0; first += positionsPerRound {
@@ -79,6 +82,40 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 			})
 		}
 	}
+}
+
+// The last write of a reset is the only one that its finding, once the revisions are gone, does not ask for.
+func TestAResetOfFleetsReleaseGoesOnAfterAKill(t *testing.T) {
+	t.Parallel()
+	s, ctx := labtest.Own(t, lab.Options{}), t.Context()
+	cluster := s.Import(lab.ClusterOptions{})
+	agent, err := fleet.Start(ctx, s.Lab, cluster, fleet.Options{Helm: true})
+	s.Must(err)
+	defer agent.Stop()
+	s.Must(agent.Interrupt(ctx, fleet.History{4: "superseded", 5: "pending-upgrade"}))
+
+	var killed atomic.Bool
+	reached := make(chan struct{}, 1)
+	manager := s.StartManagerWith(lab.ManagerOptions{
+		Args: []string{"--allow=ResetFleetRelease", "--stuck-after=1s", "--verify-interval=1s"},
+		Kubeconfig: proxy(t, s, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+			if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/bundledeployments/") && !killed.Load() {
+				reached <- struct{}{}
+				<-t.Context().Done()
+				panic(http.ErrAbortHandler)
+			}
+			return w
+		}),
+	})
+	g := NewWithT(t)
+	g.Eventually(reached, "1m").Should(Receive())
+	manager.Kill()
+	killed.Store(true)
+	s.Must(manager.Restart())
+
+	g.Eventually(labtest.ReadStatus, "1m").WithArguments(ctx, s.Lab, cluster).Should(And(
+		HaveField("Findings", BeEmpty()), HaveField("Repairs", ConsistOf(HaveField("Outcome", v1alpha1.OutcomeConfirmed)))))
+	g.Expect(agent.HelmError()).To(Succeed())
 }
 
 // cut counts the manager's writes for one cluster.

@@ -48,6 +48,16 @@ func orphanWebhooks(m *rig.Member) error {
 	)
 }
 
+// holdNamespace needs a patch of each held object before the restore.
+func holdNamespace(m *rig.Member) error {
+	held := func(name string) error {
+		return m.Sim.Seed(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{
+			Namespace: rancher.AgentNamespace, Name: name, Finalizers: []string{"controller.cattle.io/secrets-controller"},
+		}})
+	}
+	return errors.Join(held("one"), held("two"), m.Wipe())
+}
+
 // rebind needs a delete and a create, between which the binding looks as if someone had removed it.
 func rebind(m *rig.Member) error {
 	var binding rbacv1.ClusterRoleBinding
