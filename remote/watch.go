@@ -120,8 +120,8 @@ func (b *bell) run(ctx context.Context) {
 		if err == nil {
 			failing = false
 			restless := b.watch(ctx, version)
-			if restless && b.conn.pace(ctx) {
-				b.conn.ring()
+			if restless {
+				b.ringInTurn(ctx)
 			}
 			if restless || time.Since(started) > requestTimeout {
 				delay = retries.DelayFunc()
@@ -141,6 +141,12 @@ func (b *bell) run(ctx context.Context) {
 func (b *bell) saw(version string) bool {
 	b.conn.hear()
 	return *b.seen.Swap(&version) != version
+}
+
+func (b *bell) ringInTurn(ctx context.Context) {
+	if b.conn.pace(ctx) {
+		b.conn.ring()
+	}
 }
 
 // pace waits until the child may ring again, and reports whether that is still wanted. Its watches
@@ -166,8 +172,8 @@ func (b *bell) list(ctx context.Context) (string, error) {
 	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxEventBytes)).Decode(&list); err != nil {
 		return "", err
 	}
-	if b.saw(append(list.Items, versioned{})[0].Metadata.ResourceVersion) && b.conn.pace(ctx) {
-		b.conn.ring()
+	if b.saw(append(list.Items, versioned{})[0].Metadata.ResourceVersion) {
+		b.ringInTurn(ctx)
 	}
 	return list.Metadata.ResourceVersion, nil
 }

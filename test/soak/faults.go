@@ -68,18 +68,14 @@ func (r *Run) changeLeader(ctx context.Context, end func()) error {
 }
 
 // loseLease has the leader end by itself, and starts the next one as a kubelet would.
-func (r *Run) loseLease(ctx context.Context) (err error) {
-	r.managementUp.Lock()
-	r.fleet.Management.Stop()
-	err = errors.Join(r.damage(r.pick()), lab.Wait(ctx, func(context.Context) error {
+func (r *Run) loseLease(ctx context.Context) error {
+	ended := func(context.Context) error {
 		if r.manager.Running() {
 			return errors.New("the manager runs on without its Lease")
 		}
 		return nil
-	}))
-	err = errors.Join(err, r.nothingWrittenYet(), r.fleet.Management.Start(ctx))
-	r.managementUp.Unlock()
-	if err != nil {
+	}
+	if err := r.withoutManagement(ctx, func() error { return errors.Join(lab.Wait(ctx, ended), r.nothingWrittenYet()) }); err != nil {
 		return err
 	}
 	next, err := r.startManager(ctx, true)
@@ -87,6 +83,14 @@ func (r *Run) loseLease(ctx context.Context) (err error) {
 		r.manager = next
 	}
 	return err
+}
+
+// withoutManagement damages some clusters while the management API server is down.
+func (r *Run) withoutManagement(ctx context.Context, meanwhile func() error) error {
+	r.managementUp.Lock()
+	defer r.managementUp.Unlock()
+	r.fleet.Management.Stop()
+	return errors.Join(r.damage(r.pick()), meanwhile(), r.fleet.Management.Start(ctx))
 }
 
 func (r *Run) leaseHolder(ctx context.Context) (string, error) {
@@ -210,11 +214,7 @@ func (r *Run) rancherDown(ctx context.Context) error {
 
 // restartManagement then rotates kubeconfigs, which only a watch that has come back can tell of.
 func (r *Run) restartManagement(ctx context.Context) error {
-	r.managementUp.Lock()
-	r.fleet.Management.Stop()
-	err := errors.Join(r.damage(r.pick()), r.fleet.Management.Start(ctx))
-	r.managementUp.Unlock()
-	if err != nil {
+	if err := r.withoutManagement(ctx, r.nothingWrittenYet); err != nil {
 		return err
 	}
 	rotated := r.pick()
