@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,11 +39,12 @@ func Raced(err error) bool {
 	}
 }
 
-// Refused reports whether an API server turned a write down, which proves that it was not made.
+// Refused reports whether an API server turned a write down, which proves that it was not made. Of its
+// own faults only a failed webhook proves that: storage may report one for a write that it kept.
 func Refused(err error) bool {
 	var status apierrors.APIStatus
-	return errors.As(err, &status) && !Raced(err) &&
-		!apierrors.IsUnexpectedServerError(err) && !apierrors.IsTimeout(err) && !apierrors.IsServerTimeout(err)
+	return errors.As(err, &status) && !Raced(err) && !apierrors.IsUnexpectedServerError(err) &&
+		(status.Status().Code < http.StatusInternalServerError || strings.Contains(status.Status().Message, "webhook"))
 }
 
 // ApplyAll makes the changes in order, up to the first that fails and is not optional, and returns
