@@ -94,7 +94,7 @@ const (
 	OutcomeConfirmed Outcome = "Confirmed"
 	// OutcomeFailed: it had not within --confirm-timeout.
 	OutcomeFailed Outcome = "Failed"
-	// OutcomeRefused: an API server refused it, and nothing was written. It is tried again.
+	// OutcomeRefused: an API server turned one of its writes down. It is tried again.
 	OutcomeRefused Outcome = "Refused"
 	// OutcomeReverted: something undid it.
 	OutcomeReverted Outcome = "Reverted"

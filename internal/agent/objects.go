@@ -81,7 +81,10 @@ func (s *Snapshot) removalMayBeMeant(obj client.Object) bool {
 	lasted := slices.ContainsFunc(s.Previous.Findings, func(f v1alpha1.Finding) bool {
 		return f.Reason == finding.PermissionsChanged.Reason && f.Object == read.Ref(obj) && s.ReadAt.Sub(f.Since.Time) > provenHarmless
 	})
-	return (lasted || s.Deployment.Exists() && s.Rancher.Connected()) && !s.unfinished(v1alpha1.RecreateImmutable)
+	recreating := slices.ContainsFunc(s.Previous.Repairs, func(r v1alpha1.Repair) bool {
+		return r.Action == v1alpha1.RecreateImmutable && r.Outcome == v1alpha1.OutcomeStarted && r.Input == (finding.Finding{}).From(read.Ref(obj)).Input
+	})
+	return (lasted || s.Deployment.Exists() && s.Rancher.Connected()) && !recreating
 }
 
 var everything = []rbacv1.PolicyRule{

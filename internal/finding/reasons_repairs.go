@@ -16,7 +16,7 @@ var (
 	}
 	RepairHeld = &Entry{
 		Reason: "RepairHeld", Area: Repairs, Severity: v1alpha1.SeverityWarning,
-		Meaning: "The brake, an outage of Rancher or the hold annotation is holding a repair. The message says which, and until when.",
+		Meaning: "The brake, an outage of Rancher or of the management cluster, or the hold annotation is holding a repair. The message says which, and until when.",
 		Remedy:  "Look at the failed repairs that the message names, if any. The brake lets go by itself.",
 	}
 )

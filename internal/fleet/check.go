@@ -56,7 +56,7 @@ func (s *Snapshot) obstacle(f finding.Finding) string {
 	case c.Labels[managementLabel] != "":
 		return "The label " + managementLabel + " says that something other than Fleet manages this agent, so Remora leaves it alone."
 	case MadeByRancher(c) && externallyManaged(s.Rancher):
-		return "The Rancher cluster is annotated " + externallyManagedAnnotation + ", so an agent of Rancher's Fleet Cluster could be a rival to another. Remora leaves it alone."
+		return "The Rancher cluster is annotated " + ExternallyManagedAnnotation + ", so an agent of Rancher's Fleet Cluster could be a rival to another. Remora leaves it alone."
 	case f.Action != v1alpha1.RedeployFleetAgent:
 		return ""
 	case !config.Routed:

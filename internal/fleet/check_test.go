@@ -204,7 +204,7 @@ func TestCheck(t *testing.T) {
 		"nor while one is pending":              {healthy(missing, seen(time.Hour), func(s *Snapshot) { s.Cluster().Spec.RedeployAgentGeneration = 1 }), gone, "asking again"},
 		"nor on a paused Fleet Cluster":         {healthy(missing, seen(time.Hour), func(s *Snapshot) { s.Cluster().Spec.Paused = true }), gone, "paused"},
 		"nor of an agent that Fleet leaves be":  {healthy(missing, seen(time.Hour), func(s *Snapshot) { s.Cluster().Labels[managementLabel] = "x" }), gone, managementLabel},
-		"nor of a rival to an external manager": {healthy(missing, seen(time.Hour), func(s *Snapshot) { s.Rancher.Annotations = map[string]string{externallyManagedAnnotation: "True"} }), gone, "rival"},
+		"nor of a rival to an external manager": {healthy(missing, seen(time.Hour), func(s *Snapshot) { s.Rancher.Annotations = map[string]string{ExternallyManagedAnnotation: "True"} }), gone, "rival"},
 		"nor with two owners":                   {healthy(missing, seen(time.Hour), func(s *Snapshot) { s.Clusters = append(s.Clusters, s.Cluster()) }), "FleetOwnerConflict/ " + gone, ""},
 
 		"one redeploy is not cut short by another": {healthy(unregistered, logs("Unauthorized"), func(s *Snapshot) {

@@ -26,8 +26,8 @@ const (
 	rancherClusterLabel = "management.cattle.io/cluster-name"
 	// managementLabel tells Fleet not to deploy the agent.
 	managementLabel = "fleet.cattle.io/cluster-management"
-	// externallyManagedAnnotation is on a Rancher cluster whose Fleet Cluster is not Rancher's to make.
-	externallyManagedAnnotation = "provisioning.cattle.io/externally-managed"
+	// ExternallyManagedAnnotation is on a Rancher cluster whose Fleet Cluster is not Rancher's to make.
+	ExternallyManagedAnnotation = "provisioning.cattle.io/externally-managed"
 
 	byRancherCluster = "rancherCluster"
 	byCluster        = "cluster"
@@ -119,11 +119,22 @@ func Find(ctx context.Context, cache client.Reader, cluster capi.Cluster, linked
 	return append(ranchers, addons...), nil
 }
 
+// Unchanged reports whether what may forbid a repair is, in the live Fleet Cluster, as it was in the cached one.
+func Unchanged(ctx context.Context, live client.Reader, was *rancherv3.FleetCluster) (bool, error) {
+	var named rancherv3.FleetClusterList // The manager may list these, and not get them.
+	if err := live.List(ctx, &named, client.InNamespace(was.Namespace), client.MatchingFields{metav1.ObjectNameField: was.Name}); err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(named.Items, func(is rancherv3.FleetCluster) bool {
+		return is.UID == was.UID && is.DeletionTimestamp == nil && is.Spec.Paused == was.Spec.Paused && is.Labels[managementLabel] == was.Labels[managementLabel]
+	}), nil
+}
+
 // MadeByRancher tells the two origins apart, for a Fleet Cluster that Find returned.
 func MadeByRancher(c *rancherv3.FleetCluster) bool { return addonCluster(c) == "" }
 
 func externallyManaged(linked *rancherv3.Cluster) bool {
-	value := linked.Annotations[externallyManagedAnnotation]
+	value := linked.Annotations[ExternallyManagedAnnotation]
 	return value != "" && !strings.EqualFold(value, "false")
 }
 

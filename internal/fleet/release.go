@@ -32,7 +32,7 @@ func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
 	case !known || len(blocking) > 0:
 	case last == v1alpha1.OutcomeStarted && !s.releaseRecovered():
 		v.Add(s.forReset(stuck("The reset of Helm release %s was cut short before the Fleet agent was told to try again.", release).WithRemedy(restart), now))
-	case len(history) == 0 && (last == v1alpha1.OutcomeFailed || last == v1alpha1.OutcomeRefused):
+	case len(history) == 0 && last == v1alpha1.OutcomeFailed:
 		v.Add(stuck("The Fleet agent has not installed its own Helm release %s again since that was reset.", release).ReportOnly(restart))
 	}
 	if len(blocking) == 0 || !v.Reached(history.since().Add(s.StuckAfter), now) {

@@ -2,6 +2,7 @@ package pass
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/agent"
 	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/fault"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/fleet"
 	"github.com/remora/remora/internal/rancher"
@@ -43,7 +45,12 @@ func (p *pass) act(ctx context.Context, v *view) (bool, error) {
 			continue
 		}
 		if err := p.confirmStanding(ctx, v, step); err != nil {
-			return false, err
+			if !errors.Is(err, ErrOutdated) {
+				v.add(finding.RepairHeld.On("", "%s waits until the management cluster confirms that it may run: %s.", step.Action, fault.Describe(err)).
+					WithRemedy("Look at the management cluster's API server. Remora retries with back-off."))
+			}
+			// The diagnosis must not wait with the repair.
+			return false, errors.Join(err, p.save(ctx, v))
 		}
 		return true, p.apply(ctx, v, step)
 	}
@@ -78,7 +85,7 @@ func (p *pass) drop(v *view, action v1alpha1.Action, why ...finding.Finding) {
 // plan fails only for want of the manifest.
 func (p *pass) plan(ctx context.Context, v *view, findings []finding.Finding) (Step, error) {
 	step := Step{Action: findings[0].Action, Findings: findings}
-	if finding.Of(findings[0].Reason).Area == finding.FleetAgent {
+	if step.ofFleet() {
 		step.Changes = fleet.Plan(v.fleet, step.Action, v.now)
 		return step, nil
 	}
@@ -127,8 +134,7 @@ func refused(step Step, err error) finding.Finding {
 // apply stores the repair before its first write, so that neither a crash nor a new leader can
 // lose it, repeat it or get it past the brake.
 func (p *pass) apply(ctx context.Context, v *view, step Step) error {
-	before := repair.History(p.status.Repairs)
-	p.status.Repairs = before.Start(step.Findings, p.Limits, time.Now())
+	p.status.Repairs = repair.History(p.status.Repairs).Start(step.Findings, p.Limits, time.Now())
 	p.status.RedeployPending = p.status.RedeployPending || agent.OwesRedeploy(v.agent, step.Action)
 	if err := p.save(ctx, v); err != nil {
 		return err
@@ -139,7 +145,7 @@ func (p *pass) apply(ctx context.Context, v *view, step Step) error {
 	made, err := change.ApplyAll(writeCtx, step.Changes, v.child, p.Live)
 	// If a rival created the last object first, the next look says whether more is needed.
 	done := err == nil && (len(step.Changes) == 0 || slices.Contains(made, step.Changes[len(step.Changes)-1]))
-	p.status.Repairs = repair.History(p.status.Repairs).Wrote(step.Findings, change.Summary(made), done)
+	p.status.Repairs = repair.History(p.status.Repairs).Wrote(step.Findings, change.Summary(made), done, p.Limits, time.Now())
 	if len(made) > 0 || done {
 		p.steps = append(p.steps, Step{Action: step.Action, Findings: step.Findings, Changes: made})
 	}
@@ -153,8 +159,7 @@ func (p *pass) apply(ctx context.Context, v *view, step Step) error {
 			p.status.Repairs = repair.History(p.status.Repairs).Refuse(step.Findings, v.redact(err.Error()), time.Now())
 		}
 	case len(made) == 0 && !done:
-		// Someone else wrote first. Left as Started, their work would be confirmed as ours.
-		p.status.Repairs = before
+		p.forestalled = step.Findings
 	case done && step.Action == v1alpha1.RestoreObjects:
 		if p.yielded = p.Yield && v.agent.Deployment.Absent(); p.yielded {
 			return nil

@@ -21,7 +21,8 @@ func (p *pass) decide(ctx context.Context, v *view) {
 	finding.Sort(v.findings)
 
 	history := repair.History(p.status.Repairs)
-	evidence := repair.Evidence{Findings: v.findings, Checked: v.checked, Awaited: v.awaited}
+	evidence := repair.Evidence{Findings: v.findings, Checked: v.checked, Awaited: v.awaited, Forestalled: p.forestalled}
+	p.forestalled = nil
 	if v.agent != nil {
 		evidence.RolledOut, evidence.Connected, evidence.RancherBusy = v.agent.RolledOut(), v.agent.Rancher.Connected(), v.agent.RancherBusy()
 	}

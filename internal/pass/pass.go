@@ -45,6 +45,8 @@ type Step struct {
 	OwesRedeploy bool
 }
 
+func (s Step) ofFleet() bool { return finding.Of(s.Findings[0].Reason).Area == finding.FleetAgent }
+
 func (s Step) disruptive() bool {
 	return slices.ContainsFunc(s.Findings, func(f finding.Finding) bool { return finding.Disruptive(f.Reason, f.Action) })
 }
@@ -73,6 +75,8 @@ type pass struct {
 	status  v1alpha1.RancherImportStatus
 	steps   []Step
 	yielded bool
+	// forestalled is as in repair.Evidence, until the next look has been judged.
+	forestalled []finding.Finding
 	// dropped holds the actions that are not to be tried again, with the findings that say why.
 	dropped map[v1alpha1.Action][]finding.Finding
 }

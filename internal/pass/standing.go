@@ -17,6 +17,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/fleet"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -27,7 +28,7 @@ var ErrOutdated = errors.New("the cluster changed while its repair was being pre
 // to the user takes time, and after an outage a cache lags by up to a minute.
 func (p *pass) confirmStanding(ctx context.Context, v *view, step Step) error {
 	var group errgroup.Group
-	for _, check := range []func(context.Context, *view, Step) (bool, error){p.clusterHolds, p.linkHolds, p.rulesHold, p.serverHolds, p.tokensHold} {
+	for _, check := range []func(context.Context, *view, Step) (bool, error){p.clusterHolds, p.linkHolds, p.rulesHold, p.serverHolds, p.tokensHold, p.fleetHolds} {
 		group.Go(func() error {
 			switch holds, err := check(ctx, v, step); {
 			case err != nil:
@@ -61,7 +62,8 @@ func (p *pass) linkHolds(ctx context.Context, v *view, step Step) (bool, error) 
 	}
 	// These are safe whether or not the agent is connected, and must not wait for a cache.
 	connectionMatters := step.Action != v1alpha1.UnblockNamespace && !finding.Has(step.Findings, finding.NamespaceMissing, finding.AgentMissing)
-	if !sameMarks(&was.ObjectMeta, &is.ObjectMeta, rancher.ForceDeployAnnotation) || connectionMatters && was.Connected() != is.Connected() ||
+	if !sameMarks(&was.ObjectMeta, &is.ObjectMeta, rancher.ForceDeployAnnotation, rancher.VersionManagementAnnotation, fleet.ExternallyManagedAnnotation) ||
+		rancher.Administrated(was) != rancher.Administrated(is) || connectionMatters && was.Connected() != is.Connected() ||
 		!equality.Semantic.DeepEqual(was.Spec, is.Spec) ||
 		was.Status.AgentImage != is.Status.AgentImage || !maps.Equal(was.Status.AgentFeatures, is.Status.AgentFeatures) {
 		return false, nil
@@ -93,21 +95,26 @@ func (p *pass) serverHolds(ctx context.Context, v *view, step Step) (bool, error
 }
 
 func (p *pass) tokensHold(ctx context.Context, v *view, step Step) (bool, error) {
-	if !step.disruptive() {
-		return true, nil
-	}
 	id := v.link.Cluster.Name
-	if v.agent.RepairToken != "" {
+	// A restore with a token that was just revoked replaces nothing, and the next pass corrects it.
+	if step.disruptive() && v.agent.RepairToken != "" {
 		if token, err := p.tokens.ForRepair(ctx, p.Live, id); err != nil || token != v.agent.RepairToken {
 			return false, err
 		}
 	}
 	was, known := v.agent.TokenOwner.Found()
-	if !known || !finding.Has(step.Findings, finding.CredentialsStale, finding.ForeignAgent) {
+	if !known || was == id {
 		return true, nil
 	}
 	is, err := p.tokens.Owner(ctx, id, v.agent.Token(), time.Now())
 	return was == is, err
+}
+
+func (p *pass) fleetHolds(ctx context.Context, v *view, step Step) (bool, error) {
+	if !step.ofFleet() {
+		return true, nil
+	}
+	return fleet.Unchanged(ctx, p.Live, v.fleet.Cluster())
 }
 
 // sameMarks compares identity, deletion, labels and the named annotations.

@@ -75,7 +75,7 @@ func (p *pass) recheckAt(v *view) time.Time {
 		}
 	}
 	for _, r := range p.status.Repairs {
-		if r.Open() && (r.SettledTime.IsZero() || r.Deadline.IsZero()) {
+		if r.Open() && (r.Deadline.IsZero() || r.SettledTime.IsZero() && r.Deadline.After(v.now)) {
 			times = append(times, backOff(r.Time.Time, maxRetry))
 		}
 	}

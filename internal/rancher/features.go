@@ -152,6 +152,9 @@ func (a Agent) computed() Features {
 	return features
 }
 
+// VersionManagementAnnotation overrides, on one Rancher cluster, the setting of that name.
+const VersionManagementAnnotation = "rancher.io/imported-cluster-version-management"
+
 func (a Agent) managesUpgrades() bool {
 	ranchersOwn := func(distribution string) bool { return distribution == "rke2" || distribution == "k3s" }
 	status, minor := a.Cluster.Status, a.Version.Minor
@@ -161,7 +164,7 @@ func (a Agent) managesUpgrades() bool {
 	if enabled, set := a.Server.Features[featureManagedUpgrade]; set && !enabled || !ranchersOwn(status.Driver) {
 		return false
 	}
-	choice := a.Cluster.Annotations["rancher.io/imported-cluster-version-management"]
+	choice := a.Cluster.Annotations[VersionManagementAnnotation]
 	return minor == 10 ||
 		choice == "true" || choice != "false" && a.Server.ManagesVersions ||
 		minor >= 15 && metav1.HasLabel(a.Cluster.ObjectMeta, ownedLabel)

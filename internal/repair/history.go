@@ -77,7 +77,7 @@ func (h History) Start(findings []finding.Finding, limits Limits, now time.Time)
 }
 
 // Wrote records the writes that were made for the findings, and whether they were the last.
-func (h History) Wrote(findings []finding.Finding, writes string, done bool) History {
+func (h History) Wrote(findings []finding.Finding, writes string, done bool, limits Limits, now time.Time) History {
 	h = slices.Clone(h)
 	for i, r := range h {
 		if !slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) }) {
@@ -87,17 +87,21 @@ func (h History) Wrote(findings []finding.Finding, writes string, done bool) His
 			h[i].Message += ", "
 		}
 		h[i].Message = text.Clean(h[i].Message+writes, 1000)
-		if done {
-			h[i].Outcome = v1alpha1.OutcomeApplied
+		if done && r.Outcome == v1alpha1.OutcomeStarted {
+			h[i].Outcome, h[i].Deadline = v1alpha1.OutcomeApplied, stamp(now.Add(limits.ConfirmTimeout))
 		}
 	}
 	return h
 }
 
-// Refuse records that the repair of the findings wrote nothing, so it holds no place in the brake.
+// Refuse records that a write for the findings was turned down, so their repair holds no place in the brake.
 func (h History) Refuse(findings []finding.Finding, why string, now time.Time) History {
 	h = slices.Clone(h)
 	for i, r := range h {
+		// Once a reset has deleted revisions, only its open record tells that the agent is still to be woken.
+		if r.Action == v1alpha1.ResetFleetRelease && r.Message != "" {
+			continue
+		}
 		if r.Outcome == v1alpha1.OutcomeStarted && slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) }) {
 			h[i].Outcome, h[i].EndTime, h[i].Deadline = v1alpha1.OutcomeRefused, stamp(now), metav1.Time{}
 			h[i].Message = text.Clean(r.Message+" "+why, 1000)

@@ -21,7 +21,7 @@ var (
 func only(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 
 func (h History) applied(f finding.Finding, at time.Time) History {
-	return h.Start(only(f), limits, at).Wrote(only(f), "patch", true)
+	return h.Start(only(f), limits, at).Wrote(only(f), "patch", true, limits, at)
 }
 
 func TestSettle(t *testing.T) {
@@ -126,10 +126,54 @@ func TestContested(t *testing.T) {
 	}
 }
 
-func TestARedeployThatWasNeverRequestedIsStillOwedAfterADisconnect(t *testing.T) {
-	g, pending := NewWithT(t), finding.RedeployPending.On("agent", "owed").From("uid")
-	h := History{}.Start(only(pending), limits, noon).Settle(Evidence{Checked: checked, RolledOut: true}, limits, noon.Add(time.Second))
-	g.Expect(h).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeStarted)))
-	barred, _ := h.Bar(pending, limits, noon.Add(time.Minute))
-	g.Expect(barred).To(BeFalse())
+func TestARepairThatWasOnlyStarted(t *testing.T) {
+	var (
+		redeploy = finding.RedeployPending.On("agent", "owed").From("uid")
+		rebound  = finding.ImmutableFieldConflict.On("binding", "wrong").From("binding")
+		silent   = finding.FleetAgentMissing.On("agent", "gone").From("uid")
+		missing  = finding.ObjectMissing.On("binding", "gone")
+		with     = func(f finding.Finding) Evidence {
+			return Evidence{Checked: checked, Findings: only(f), RolledOut: true, Connected: true}
+		}
+	)
+	for name, tc := range map[string]struct {
+		started finding.Finding
+		Evidence
+		want v1alpha1.Outcome
+	}{
+		"goes on while its finding stands":                  {wrongCA, with(wrongCA), v1alpha1.OutcomeStarted},
+		"also if that has no action just now":               {wrongCA, with(wrongCA.ReportOnly("")), v1alpha1.OutcomeStarted},
+		"waits for a child that cannot be read":             {wrongCA, Evidence{}, v1alpha1.OutcomeStarted},
+		"was made if its finding is gone, and has its time": {wrongCA, Evidence{Checked: checked}, v1alpha1.OutcomeApplied},
+		"a disconnect hides the need for a redeploy":        {redeploy, Evidence{Checked: checked, RolledOut: true}, v1alpha1.OutcomeStarted},
+		"so does another fault of the agent":                {redeploy, with(missing), v1alpha1.OutcomeStarted},
+		"a deleted binding is half of a recreate":           {rebound, with(missing), v1alpha1.OutcomeStarted},
+		"a redeploy that Fleet never carries out fails":     {silent, with(silent.ReportOnly("")), v1alpha1.OutcomeFailed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := History{}.Start(only(tc.started), limits, noon).Settle(tc.Evidence, limits, noon.Add(2*time.Hour))
+			NewWithT(t).Expect(h).To(HaveExactElements(HaveField("Outcome", tc.want)))
+		})
+	}
+}
+
+func TestTheTimeToConfirmRunsFromTheLastWrite(t *testing.T) {
+	late := noon.Add(time.Hour)
+	h := History{}.Start(only(wrongCA), limits, noon).applied(wrongCA, late).Settle(Evidence{Checked: checked}, limits, late.Add(time.Minute))
+	NewWithT(t).Expect(h).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeApplied)))
+}
+
+func TestARepairThatLostItsWriteIsForgottenOnceItsFindingIsGone(t *testing.T) {
+	g, h := NewWithT(t), History{}.Start(only(wrongCA), limits, noon)
+	gone := Evidence{Checked: checked, Forestalled: only(wrongCA)}
+	g.Expect(h.Settle(gone, limits, noon)).To(BeEmpty())
+	g.Expect(h.Wrote(only(wrongCA), "create", false, limits, noon).Settle(gone, limits, noon)).To(HaveLen(1))
+	g.Expect(h.Settle(Evidence{Checked: checked, Forestalled: only(wrongCA), Findings: only(wrongCA)}, limits, noon)).To(Equal(h))
+}
+
+func TestAResetThatHasDeletedStaysOpenWhenItsLastWriteIsRefused(t *testing.T) {
+	g, stuck := NewWithT(t), only(finding.FleetReleaseStuck.On("release", "stuck").From("uid"))
+	h := History{}.Start(stuck, limits, noon)
+	g.Expect(h.Refuse(stuck, "no", noon).Refused(stuck)).To(BeTrue())
+	g.Expect(h.Wrote(stuck, "delete", false, limits, noon).Refuse(stuck, "no", noon)).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeStarted)))
 }

@@ -18,6 +18,8 @@ type Evidence struct {
 	Checked map[string]bool
 	// Awaited holds the actions whose effect is yet to be seen, even if their finding is gone.
 	Awaited map[v1alpha1.Action]bool
+	// Forestalled is the findings of a step that has just lost its first write to someone else's.
+	Forestalled []finding.Finding
 	// RolledOut is true if the agent has a ready pod, and none of an earlier spec.
 	RolledOut bool
 	Connected bool
@@ -29,7 +31,7 @@ type Evidence struct {
 
 // Settle gives open repairs their outcome, and forgets failures whose input has changed.
 func (h History) Settle(e Evidence, limits Limits, now time.Time) History {
-	h = slices.Clone(h)
+	h = slices.DeleteFunc(slices.Clone(h), e.madeByAnother)
 	for i := range h {
 		if outcome := e.judge(&h[i], limits, now); outcome != h[i].Outcome {
 			h[i].Outcome = outcome
@@ -39,6 +41,32 @@ func (h History) Settle(e Evidence, limits Limits, now time.Time) History {
 		}
 	}
 	return h
+}
+
+// madeByAnother keeps a rival's work from being confirmed as ours.
+func (e Evidence) madeByAnother(r v1alpha1.Repair) bool {
+	return r.Outcome == v1alpha1.OutcomeStarted && r.Message == "" && !e.unfinished(r) &&
+		slices.ContainsFunc(e.Forestalled, func(f finding.Finding) bool { return continues(r, f) })
+}
+
+// unfinished reports whether a Started repair may have writes left to make. It cannot have failed
+// then, however long a crash or an outage has kept it from them.
+func (e Evidence) unfinished(r v1alpha1.Repair) bool {
+	brokenAgent := func(f finding.Finding) bool {
+		return f.Severity == v1alpha1.SeverityError && finding.Of(f.Reason).Condition == v1alpha1.AgentHealthyCondition
+	}
+	switch {
+	case !e.Checked[v1alpha1.AgentHealthyCondition]:
+		return true // The child was not read.
+	case r.Action == v1alpha1.RequestRancherRedeploy && (!e.Connected || slices.ContainsFunc(e.Findings, brokenAgent)):
+		return true // That hides the need for it.
+	case r.Action == v1alpha1.RecreateImmutable && finding.Has(e.Findings, finding.ObjectMissing, finding.AgentMissing, finding.NamespaceMissing):
+		return true // RestoreObjects makes its create.
+	}
+	// A finding may be without its action for a while. For Fleet, that may be because the write was made.
+	return slices.ContainsFunc(e.Findings, func(f finding.Finding) bool {
+		return continues(r, f) || repairs(r, f) && finding.ActionOf(r.Action).NeedsAgent
+	})
 }
 
 // judge returns the repair's outcome, and keeps its clocks.
@@ -55,9 +83,15 @@ func (e Evidence) judge(r *v1alpha1.Repair, limits Limits, now time.Time) v1alph
 		return r.Outcome
 	case stands && action.Instant && r.Outcome == v1alpha1.OutcomeApplied:
 		return v1alpha1.OutcomeReverted
+	case r.Outcome == v1alpha1.OutcomeStarted && e.unfinished(*r):
+		return r.Outcome
 	}
 
 	gone := !stands && e.Checked[finding.Of(r.Reason).Condition] && !e.Awaited[r.Action]
+	if gone && r.Outcome == v1alpha1.OutcomeStarted {
+		// A crash came between the last write and its record.
+		r.Outcome, r.Deadline = v1alpha1.OutcomeApplied, metav1.Time{}
+	}
 	switch {
 	case gone && !action.NeedsAgent:
 		return v1alpha1.OutcomeConfirmed
@@ -78,10 +112,6 @@ func (e Evidence) judge(r *v1alpha1.Repair, limits Limits, now time.Time) v1alph
 		// One that has settled and is connected has only the wait for ConfirmAfter left.
 		r.Message = strings.TrimPrefix(r.Message+". Not confirmed in time: "+e.shortfall(r, stands)+".", ". ")
 		return v1alpha1.OutcomeFailed
-	}
-	// A disconnect hides the need for a redeploy, whether or not the request for one was written.
-	if gone && (e.Connected || r.Action != v1alpha1.RequestRancherRedeploy) {
-		return v1alpha1.OutcomeApplied // A crash may have come between the last write and its record.
 	}
 	return r.Outcome
 }

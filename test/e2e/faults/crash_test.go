@@ -2,20 +2,21 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
-	"github.com/remora/remora/test/lab/fleet"
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/simchild"
 )
@@ -38,7 +39,7 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 	const positionsPerRound = 10
 	pending := []damage{
 		{"cattle-system is gone", (*rig.Member).Wipe},
-		{"the features are gone", func(m *rig.Member) error { return m.EditAgent(lab.UnsetEnv("CATTLE_FEATURES")) }},
+		{"the features are gone", unsetFeatures},
 		{"the token is stale", spoilToken},
 		{"a webhook has outlived cattle-system", orphanWebhooks},
 		{"Rancher's finalizers hold cattle-system", holdNamespace},
@@ -84,38 +85,35 @@ func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
 	}
 }
 
-// The last write of a reset is the only one that its finding, once the revisions are gone, does not ask for.
-func TestAResetOfFleetsReleaseGoesOnAfterAKill(t *testing.T) {
+func TestARepairGoesOnAfterACrashThatOutlastsItsTime(t *testing.T) {
 	t.Parallel()
-	s, ctx := labtest.Own(t, lab.Options{}), t.Context()
-	cluster := s.Import(lab.ClusterOptions{})
-	agent, err := fleet.Start(ctx, s.Lab, cluster, fleet.Options{Helm: true})
-	s.Must(err)
-	defer agent.Stop()
-	s.Must(agent.Interrupt(ctx, fleet.History{4: "superseded", 5: "pending-upgrade"}))
-
-	var killed atomic.Bool
-	reached := make(chan struct{}, 1)
+	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
+	fleet := rig.NewFleet(s.Lab, 0)
+	defer fleet.Close()
+	const timeout = 15 * time.Second
+	cuts := &cuts{}
 	manager := s.StartManagerWith(lab.ManagerOptions{
-		Args: []string{"--allow=ResetFleetRelease", "--stuck-after=1s", "--verify-interval=1s"},
-		Kubeconfig: proxy(t, s, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
-			if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/bundledeployments/") && !killed.Load() {
-				reached <- struct{}{}
-				<-t.Context().Done()
-				panic(http.ErrAbortHandler)
-			}
-			return w
-		}),
+		Kubeconfig: proxy(t, s, cuts.intercept),
+		Args:       []string{"--confirm-after=0s", "--confirm-timeout=" + timeout.String(), "--allow=RecreateImmutable"},
 	})
-	g := NewWithT(t)
-	g.Eventually(reached, "1m").Should(Receive())
+	members, err := fleet.Grow(ctx, 2, lab.ClusterOptions{Namespace: s.Namespace})
+	s.Must(errors.Join(err, fleet.Settle(ctx, members)))
+	// While Rancher says Connected, a missing binding could be someone's wish.
+	defer rig.Freeze(members[1])()
+	for _, c := range []*cut{cuts.add(members[0], damage{do: spoilToken}, 2), cuts.add(members[1], damage{do: rebind}, 3)} {
+		s.Must(c.damage.do(c.Member))
+		s.Must(rig.Until(ctx, []*rig.Member{c.Member}, func(*rig.Member) error { return c.stoppedOrDone(ctx, s) }))
+	}
 	manager.Kill()
-	killed.Store(true)
+	cuts.lift()
+	time.Sleep(timeout)
 	s.Must(manager.Restart())
 
-	g.Eventually(labtest.ReadStatus, "1m").WithArguments(ctx, s.Lab, cluster).Should(And(
-		HaveField("Findings", BeEmpty()), HaveField("Repairs", ConsistOf(HaveField("Outcome", v1alpha1.OutcomeConfirmed)))))
-	g.Expect(agent.HelmError()).To(Succeed())
+	s.Must(fleet.Settle(ctx, members))
+	g.Expect(members[1].Sim.Get("", "cattle-admin-binding", &rbacv1.ClusterRoleBinding{})).To(Succeed())
+	for _, m := range members {
+		g.Expect(labtest.ReadStatus(ctx, s.Lab, m.Cluster)).To(HaveField("Repairs", HaveEach(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
+	}
 }
 
 // cut counts the manager's writes for one cluster.

@@ -18,6 +18,8 @@ type damage struct {
 	do   func(*rig.Member) error
 }
 
+func unsetFeatures(m *rig.Member) error { return m.EditAgent(lab.UnsetEnv("CATTLE_FEATURES")) }
+
 // spoilToken leaves an agent that Rancher turns away.
 func spoilToken(m *rig.Member) error {
 	agent, err := m.Agent()

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,11 +28,12 @@ func TestNothingIsWrittenOnTheWordOfALaggingCache(t *testing.T) {
 	fleet := rig.NewFleet(s.Lab, 0)
 	defer fleet.Close()
 	var lagging sync.RWMutex
+	var failing atomic.Bool
 	manager, err := fleet.Start(ctx, lab.ManagerOptions{Kubeconfig: proxy(t, s, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
-		if r.URL.Query().Has("watch") {
-			return heldAnswer{ResponseWriter: w, gate: lagging.RLocker()}
+		if failing.Load() && strings.HasSuffix(r.URL.Path, "/rancherimportpolicies") {
+			panic(http.ErrAbortHandler)
 		}
-		return w
+		return holdWatch(w, r, &lagging)
 	})})
 	s.Must(err)
 	defer manager.Kill()
@@ -44,6 +46,7 @@ func TestNothingIsWrittenOnTheWordOfALaggingCache(t *testing.T) {
 			func() {
 				lagging.Lock()
 				defer lagging.Unlock()
+				defer failing.Store(false)
 				defer rig.Freeze(members...)()
 				rig.Reset(members...)
 				do(g, members[0])
@@ -75,6 +78,12 @@ func TestNothingIsWrittenOnTheWordOfALaggingCache(t *testing.T) {
 		g.Expect(errors.Join(m.Rancher.SetSpec(ctx, spec), m.DeleteAgent())).To(Succeed())
 		looked(g, m, 4)
 	})
+	lag("a repair that cannot be confirmed does not hold back its diagnosis", func(g *WithT, m *rig.Member) {
+		failing.Store(true)
+		g.Expect(m.DeleteAgent()).To(Succeed())
+		g.Expect(fleet.WaitStatus(ctx, []*rig.Member{m}, "RepairHeld", rig.Finds("RepairHeld"))).To(Succeed())
+		g.Expect(labtest.ReadStatus(ctx, s.Lab, m.Cluster)).To(HaveField("Findings", ContainElement(HaveField("Reason", BeEquivalentTo("AgentMissing")))))
+	})
 	lag("a new policy stops a restore, and the tries slow down", func(g *WithT, m *rig.Member) {
 		policy := &v1alpha1.RancherImportPolicy{ObjectMeta: metav1.ObjectMeta{Name: "stop"}, Spec: v1alpha1.RancherImportPolicySpec{Mode: v1alpha1.ModeObserve}}
 		began := time.Now()
@@ -84,6 +93,14 @@ func TestNothingIsWrittenOnTheWordOfALaggingCache(t *testing.T) {
 		g.Expect(s.Client.Delete(ctx, policy)).To(Succeed())
 	})
 	s.Must(manager.Race())
+}
+
+// holdWatch has a watch send nothing while lagging is locked.
+func holdWatch(w http.ResponseWriter, r *http.Request, lagging *sync.RWMutex) http.ResponseWriter {
+	if r.URL.Query().Has("watch") {
+		return heldAnswer{ResponseWriter: w, gate: lagging.RLocker()}
+	}
+	return w
 }
 
 // heldAnswer sends nothing while its gate is taken.
