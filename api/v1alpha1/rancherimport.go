@@ -98,7 +98,7 @@ const (
 	OutcomeRefused Outcome = "Refused"
 	// OutcomeReverted: something undid it.
 	OutcomeReverted Outcome = "Reverted"
-	// OutcomeSuperseded: its input changed before it succeeded.
+	// OutcomeSuperseded: its input changed before it succeeded, or it was cut short and may not go on.
 	OutcomeSuperseded Outcome = "Superseded"
 )
 

@@ -134,6 +134,7 @@ func refused(step Step, err error) finding.Finding {
 // apply stores the repair before its first write, so that neither a crash nor a new leader can
 // lose it, repeat it or get it past the brake.
 func (p *pass) apply(ctx context.Context, v *view, step Step) error {
+	resumesReset := repair.History(p.status.Repairs).ResumesReset(step.Findings)
 	p.status.Repairs = repair.History(p.status.Repairs).Start(step.Findings, p.Limits, time.Now())
 	p.status.RedeployPending = p.status.RedeployPending || agent.OwesRedeploy(v.agent, step.Action)
 	if err := p.save(ctx, v); err != nil {
@@ -155,7 +156,7 @@ func (p *pass) apply(ctx context.Context, v *view, step Step) error {
 		return context.Cause(ctx)
 	case err != nil && !change.Raced(err):
 		p.drop(v, step.Action, refused(step, err))
-		if len(made) == 0 && change.Refused(err) {
+		if len(made) == 0 && change.Refused(err) && !resumesReset {
 			p.status.Repairs = repair.History(p.status.Repairs).Refuse(step.Findings, v.redact(err.Error()), time.Now())
 		}
 	case len(made) == 0 && !done:

@@ -28,13 +28,13 @@ func (p *pass) decide(ctx context.Context, v *view) {
 	}
 	evidence.Outage = p.outage(ctx, v, history)
 	history = history.Settle(evidence, p.Limits, v.now)
-	p.status.Repairs = history
 
 	for i, f := range v.findings {
 		if f.Action != "" {
 			p.permit(ctx, v, i, history)
 		}
 	}
+	p.status.Repairs = history.GiveUp(v.findings, v.now)
 }
 
 // outage is only asked for an open repair. One that is about to count as failed gets a fresh

@@ -94,14 +94,18 @@ func (h History) Wrote(findings []finding.Finding, writes string, done bool, lim
 	return h
 }
 
+// ResumesReset reports whether acting on the findings goes on with a ResetFleetRelease. No refusal may
+// end that: if it has deleted revisions, only its open record tells that the agent is still to be woken.
+func (h History) ResumesReset(findings []finding.Finding) bool {
+	return slices.ContainsFunc(h, func(r v1alpha1.Repair) bool {
+		return r.Action == v1alpha1.ResetFleetRelease && slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) })
+	})
+}
+
 // Refuse records that a write for the findings was turned down, so their repair holds no place in the brake.
 func (h History) Refuse(findings []finding.Finding, why string, now time.Time) History {
 	h = slices.Clone(h)
 	for i, r := range h {
-		// Once a reset has deleted revisions, only its open record tells that the agent is still to be woken.
-		if r.Action == v1alpha1.ResetFleetRelease && r.Message != "" {
-			continue
-		}
 		if r.Outcome == v1alpha1.OutcomeStarted && slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) }) {
 			h[i].Outcome, h[i].EndTime, h[i].Deadline = v1alpha1.OutcomeRefused, stamp(now), metav1.Time{}
 			h[i].Message = text.Clean(r.Message+" "+why, 1000)

@@ -171,9 +171,30 @@ func TestARepairThatLostItsWriteIsForgottenOnceItsFindingIsGone(t *testing.T) {
 	g.Expect(h.Settle(Evidence{Checked: checked, Forestalled: only(wrongCA), Findings: only(wrongCA)}, limits, noon)).To(Equal(h))
 }
 
-func TestAResetThatHasDeletedStaysOpenWhenItsLastWriteIsRefused(t *testing.T) {
-	g, stuck := NewWithT(t), only(finding.FleetReleaseStuck.On("release", "stuck").From("uid"))
-	h := History{}.Start(stuck, limits, noon)
-	g.Expect(h.Refuse(stuck, "no", noon).Refused(stuck)).To(BeTrue())
-	g.Expect(h.Wrote(stuck, "delete", false, limits, noon).Refuse(stuck, "no", noon)).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeStarted)))
+func TestGiveUp(t *testing.T) {
+	held := func(f finding.Finding) finding.Finding {
+		f.HeldBy = v1alpha1.HeldByPolicy
+		return f
+	}
+	stuck := finding.FleetReleaseStuck.On("release", "stuck").From("uid")
+	for name, tc := range map[string]struct {
+		started, found finding.Finding
+		after          time.Duration
+		want           v1alpha1.Outcome
+	}{
+		"a held correction ends at its deadline":      {wrongCA, held(wrongCA), limits.ConfirmTimeout, v1alpha1.OutcomeSuperseded},
+		"so does one that is only reported now":       {wrongCA, wrongCA.ReportOnly(""), time.Hour, v1alpha1.OutcomeSuperseded},
+		"before that, another process may be writing": {wrongCA, held(wrongCA), time.Minute, v1alpha1.OutcomeStarted},
+		"one that may run goes on":                    {wrongCA, wrongCA, time.Hour, v1alpha1.OutcomeStarted},
+		"another finding's hold is none of its own":   {wrongCA, held(stuck), time.Hour, v1alpha1.OutcomeStarted},
+		"a reset may be half done":                    {stuck, held(stuck), time.Hour, v1alpha1.OutcomeStarted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, now := NewWithT(t), noon.Add(tc.after)
+			h := History{}.Start(only(tc.started), limits, noon).GiveUp(only(tc.found), now)
+			g.Expect(h).To(HaveExactElements(HaveField("Outcome", tc.want)))
+			barred, _ := h.Bar(tc.started, limits, now)
+			g.Expect(barred).To(BeFalse())
+		})
+	}
 }

@@ -43,6 +43,20 @@ func (h History) Settle(e Evidence, limits Limits, now time.Time) History {
 	return h
 }
 
+// GiveUp ends each overdue Started repair that has had no effect and may not run now. Left open,
+// it would keep its place in the brake, and pass a later removal of its object off as its own delete.
+func (h History) GiveUp(findings []finding.Finding, now time.Time) History {
+	h = slices.Clone(h)
+	for i, r := range h {
+		stopped := func(f finding.Finding) bool { return repairs(r, f) && (f.Action == "" || f.HeldBy != "") }
+		if r.Outcome == v1alpha1.OutcomeStarted && finding.ActionOf(r.Action).Instant && !now.Before(r.Deadline.Time) && slices.ContainsFunc(findings, stopped) {
+			h[i].Outcome, h[i].EndTime, h[i].Deadline = v1alpha1.OutcomeSuperseded, stamp(now), metav1.Time{}
+			h[i].Message = strings.TrimPrefix(r.Message+". Cut short, and then not allowed to go on.", ". ")
+		}
+	}
+	return h
+}
+
 // madeByAnother keeps a rival's work from being confirmed as ours.
 func (e Evidence) madeByAnother(r v1alpha1.Repair) bool {
 	return r.Outcome == v1alpha1.OutcomeStarted && r.Message == "" && !e.unfinished(r) &&

@@ -13,8 +13,11 @@ import (
 
 	. "github.com/onsi/gomega"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/labtest"
@@ -114,6 +117,34 @@ func TestARepairGoesOnAfterACrashThatOutlastsItsTime(t *testing.T) {
 	for _, m := range members {
 		g.Expect(labtest.ReadStatus(ctx, s.Lab, m.Cluster)).To(HaveField("Repairs", HaveEach(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
 	}
+}
+
+func TestARecreateThatLostItsOptInDoesNotUndoALaterRemoval(t *testing.T) {
+	t.Parallel()
+	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
+	fleet := rig.NewFleet(s.Lab, 0)
+	defer fleet.Close()
+	cuts := &cuts{}
+	manager := s.StartManagerWith(lab.ManagerOptions{
+		Kubeconfig: proxy(t, s, cuts.intercept), Args: []string{"--confirm-timeout=2s", "--allow=RecreateImmutable"},
+	})
+	members, err := fleet.Grow(ctx, 1, lab.ClusterOptions{Namespace: s.Namespace})
+	s.Must(errors.Join(err, fleet.Settle(ctx, members)))
+	defer rig.Freeze(members[0])()
+	c := cuts.add(members[0], damage{}, 2)
+	s.Must(rebind(c.Member))
+	s.Must(rig.Until(ctx, members, func(*rig.Member) error { return c.stoppedOrDone(ctx, s) }))
+	manager.Kill()
+	cuts.lift()
+
+	s.StartManager("--verify-interval=1s")
+	status := func() (labtest.Status, error) { return labtest.ReadStatus(ctx, s.Lab, c.Cluster) }
+	givenUp := HaveField("Repairs", ConsistOf(HaveField("Outcome", v1alpha1.OutcomeSuperseded)))
+	g.Eventually(status, "1m").Should(givenUp)
+	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "cattle-admin-binding"}}
+	s.Must(c.Sim.Delete(binding))
+	g.Eventually(status, "1m").Should(And(givenUp, HaveField("Findings", ConsistOf(HaveField("Reason", finding.PermissionsChanged.Reason)))))
+	g.Expect(c.Sim.Get("", binding.Name, binding)).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
 }
 
 // cut counts the manager's writes for one cluster.

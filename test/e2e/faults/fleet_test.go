@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,7 +19,7 @@ import (
 	"github.com/remora/remora/test/lab/labtest"
 )
 
-func TestAResetOfFleetsReleaseHeedsANewPauseAndOutlivesAKill(t *testing.T) {
+func TestAResetOfFleetsReleaseHeedsANewPauseAndOutlivesAKillAndARefusal(t *testing.T) {
 	t.Parallel()
 	g, s, ctx := NewWithT(t), labtest.Own(t, lab.Options{}), t.Context()
 	cluster := s.Import(lab.ClusterOptions{})
@@ -27,15 +28,20 @@ func TestAResetOfFleetsReleaseHeedsANewPauseAndOutlivesAKill(t *testing.T) {
 	defer agent.Stop()
 
 	var lagging sync.RWMutex
-	var killed atomic.Bool
+	var tries atomic.Int64
 	lastWrite := make(chan struct{}, 1)
 	manager := s.StartManagerWith(lab.ManagerOptions{
 		Args: []string{"--allow=ResetFleetRelease", "--stuck-after=1s", "--verify-interval=1s"},
 		Kubeconfig: proxy(t, s, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
-			if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/bundledeployments/") && !killed.Load() {
-				lastWrite <- struct{}{}
-				<-ctx.Done()
-				panic(http.ErrAbortHandler)
+			if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/bundledeployments/") {
+				switch tries.Add(1) {
+				case 1:
+					lastWrite <- struct{}{}
+					<-ctx.Done()
+					panic(http.ErrAbortHandler)
+				case 2:
+					r.Header.Set(authenticationv1.ImpersonateUserHeader, "without-rights")
+				}
 			}
 			return holdWatch(w, r, &lagging)
 		}),
@@ -59,7 +65,6 @@ func TestAResetOfFleetsReleaseHeedsANewPauseAndOutlivesAKill(t *testing.T) {
 	pause(false)
 	g.Eventually(lastWrite, "1m").Should(Receive())
 	manager.Kill()
-	killed.Store(true)
 	s.Must(manager.Restart())
 	g.Eventually(status, "1m").Should(And(
 		HaveField("Findings", BeEmpty()), HaveField("Repairs", ConsistOf(HaveField("Outcome", v1alpha1.OutcomeConfirmed)))))
