@@ -75,13 +75,13 @@ func (s *Snapshot) needs(obj client.Object) bool {
 
 // removalMayBeMeant is true while the agent is connected without the absent role or binding, and
 // for good once it has been for a while: a later disconnect has another cause. It is false if our
-// own repair deleted the object and was cut short.
+// own repair may have deleted the object, was cut short, and is still allowed.
 func (s *Snapshot) removalMayBeMeant(obj client.Object) bool {
 	const provenHarmless = time.Minute
 	lasted := slices.ContainsFunc(s.Previous.Findings, func(f v1alpha1.Finding) bool {
 		return f.Reason == finding.PermissionsChanged.Reason && f.Object == read.Ref(obj) && s.ReadAt.Sub(f.Since.Time) > provenHarmless
 	})
-	recreating := slices.ContainsFunc(s.Previous.Repairs, func(r v1alpha1.Repair) bool {
+	recreating := s.MayRecreate && slices.ContainsFunc(s.Previous.Repairs, func(r v1alpha1.Repair) bool {
 		return r.Action == v1alpha1.RecreateImmutable && r.Outcome == v1alpha1.OutcomeStarted && r.Input == (finding.Finding{}).From(read.Ref(obj)).Input
 	})
 	return (lasted || s.Deployment.Exists() && s.Rancher.Connected()) && !recreating

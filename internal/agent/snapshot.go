@@ -30,6 +30,8 @@ type Snapshot struct {
 	// Previous is the status before this look.
 	Previous   v1alpha1.RancherImportStatus
 	StuckAfter time.Duration
+	// MayRecreate is true if the policy allows RecreateImmutable.
+	MayRecreate bool
 	// ReadAt is when Observe ran.
 	ReadAt time.Time
 	// Outage is why Rancher does not answer. It is only asked while the cluster is not connected.

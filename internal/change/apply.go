@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
+	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,12 +39,14 @@ func Raced(err error) bool {
 	}
 }
 
+var webhookFault = regexp.MustCompile(`failed calling webhook|admission webhook`)
+
 // Refused reports whether an API server turned a write down, which proves that it was not made. Of its
 // own faults only a failed webhook proves that: storage may report one for a write that it kept.
 func Refused(err error) bool {
 	var status apierrors.APIStatus
 	return errors.As(err, &status) && !Raced(err) && !apierrors.IsUnexpectedServerError(err) &&
-		(status.Status().Code < http.StatusInternalServerError || strings.Contains(status.Status().Message, "webhook"))
+		(status.Status().Code < http.StatusInternalServerError || webhookFault.MatchString(status.Status().Message))
 }
 
 // ApplyAll makes the changes in order, up to the first that fails and is not optional, and returns

@@ -21,6 +21,7 @@ func TestRefused(t *testing.T) {
 		"a conflict is a race":         {apierrors.NewConflict(secrets, "a", io.EOF), false},
 		"etcd may have kept the write": {apierrors.NewInternalError(errors.New("etcdserver: request timed out")), false},
 		"so may a server that gave up": {apierrors.NewTimeoutError("too slow", 0), false},
+		"also of a webhook's own kind": {apierrors.NewServerTimeout(corev1.Resource("validatingwebhookconfigurations"), "delete", 1), false},
 		"or one that was cut off":      {io.EOF, false},
 	} {
 		t.Run(name, func(t *testing.T) {

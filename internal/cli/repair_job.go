@@ -96,7 +96,10 @@ func (j *job) verifying() bool {
 	// Once the finding is there, the redeploy is either asked for or held.
 	owed := j.status.RedeployPending && !finding.RedeployPending.In(j.status.Findings) &&
 		meta.IsStatusConditionTrue(j.status.Conditions, v1alpha1.ReadyCondition)
-	return owed || slices.ContainsFunc(j.status.Repairs, v1alpha1.Repair.Open)
+	return owed || slices.ContainsFunc(j.status.Repairs, func(r v1alpha1.Repair) bool {
+		held := func(f v1alpha1.Finding) bool { return f.Reason == r.Reason && f.HeldBy != "" }
+		return r.Outcome == v1alpha1.OutcomeApplied || r.Open() && !slices.ContainsFunc(j.status.Findings, held)
+	})
 }
 
 // queued reports whether the brake holds it behind repairs that may yet be confirmed.

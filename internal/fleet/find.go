@@ -119,14 +119,15 @@ func Find(ctx context.Context, cache client.Reader, cluster capi.Cluster, linked
 	return append(ranchers, addons...), nil
 }
 
-// Unchanged reports whether what may forbid a repair is, in the live Fleet Cluster, as it was in the cached one.
+// Unchanged reports whether what allows and aims a repair is, in the live Fleet Cluster, as it was in the cached one.
 func Unchanged(ctx context.Context, live client.Reader, was *rancherv3.FleetCluster) (bool, error) {
 	var named rancherv3.FleetClusterList // The manager may list these, and not get them.
 	if err := live.List(ctx, &named, client.InNamespace(was.Namespace), client.MatchingFields{metav1.ObjectNameField: was.Name}); err != nil {
 		return false, err
 	}
 	return slices.ContainsFunc(named.Items, func(is rancherv3.FleetCluster) bool {
-		return is.UID == was.UID && is.DeletionTimestamp == nil && is.Spec.Paused == was.Spec.Paused && is.Labels[managementLabel] == was.Labels[managementLabel]
+		return is.UID == was.UID && is.DeletionTimestamp == nil && is.Spec == was.Spec && addonCluster(&is) == addonCluster(was) &&
+			is.Labels[managementLabel] == was.Labels[managementLabel] && is.Labels[rancherClusterLabel] == was.Labels[rancherClusterLabel]
 	}), nil
 }
 

@@ -2,7 +2,6 @@ package pass
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/agent"
 	"github.com/remora/remora/internal/change"
-	"github.com/remora/remora/internal/fault"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/fleet"
 	"github.com/remora/remora/internal/rancher"
@@ -43,14 +41,6 @@ func (p *pass) act(ctx context.Context, v *view) (bool, error) {
 		if err := p.stillRefused(ctx, v, step); err != nil {
 			p.drop(v, entry.Action, refused(step, err))
 			continue
-		}
-		if err := p.confirmStanding(ctx, v, step); err != nil {
-			if !errors.Is(err, ErrOutdated) {
-				v.add(finding.RepairHeld.On("", "%s waits until the management cluster confirms that it may run: %s.", step.Action, fault.Describe(err)).
-					WithRemedy("Look at the management cluster's API server. Remora retries with back-off."))
-			}
-			// The diagnosis must not wait with the repair.
-			return false, errors.Join(err, p.save(ctx, v))
 		}
 		return true, p.apply(ctx, v, step)
 	}
@@ -134,11 +124,18 @@ func refused(step Step, err error) finding.Finding {
 // apply stores the repair before its first write, so that neither a crash nor a new leader can
 // lose it, repeat it or get it past the brake.
 func (p *pass) apply(ctx context.Context, v *view, step Step) error {
+	asked := time.Now()
+	if err := p.confirmStanding(ctx, v, step); err != nil {
+		return p.postpone(ctx, v, step, err)
+	}
 	resumesReset := repair.History(p.status.Repairs).ResumesReset(step.Findings)
 	p.status.Repairs = repair.History(p.status.Repairs).Start(step.Findings, p.Limits, time.Now())
 	p.status.RedeployPending = p.status.RedeployPending || agent.OwesRedeploy(v.agent, step.Action)
 	if err := p.save(ctx, v); err != nil {
 		return err
+	}
+	if time.Since(asked) > standingLife {
+		return p.postpone(ctx, v, step, errSlowStanding)
 	}
 
 	writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)

@@ -61,6 +61,7 @@ func (p *pass) check(v *view) {
 		return
 	}
 	v.checked[v1alpha1.AgentHealthyCondition] = true
+	v.agent.MayRecreate = v.policy.Refusal(v1alpha1.RecreateImmutable) == ""
 	for _, f := range agent.Check(v.agent, v.now) {
 		switch {
 		case f.Action != "" && v.link.Managed:

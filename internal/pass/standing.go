@@ -16,6 +16,7 @@ import (
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/fault"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/fleet"
 	"github.com/remora/remora/internal/rancher"
@@ -23,6 +24,20 @@ import (
 
 // ErrOutdated says that a step was not taken, because what allowed it has changed. Run again.
 var ErrOutdated = errors.New("the cluster changed while its repair was being prepared")
+
+// standingLife is how old the first answer of confirmStanding may be at the step's first write.
+const standingLife = 10 * time.Second
+
+var errSlowStanding = fmt.Errorf("the management cluster took over %s to confirm and record a repair: %w", standingLife, context.DeadlineExceeded)
+
+// postpone stores the diagnosis, which must not wait with a step whose standing is unconfirmed.
+func (p *pass) postpone(ctx context.Context, v *view, step Step, why error) error {
+	if !errors.Is(why, ErrOutdated) {
+		v.add(finding.RepairHeld.On("", "%s waits until the management cluster confirms that it may run: %s.", step.Action, fault.Describe(why)).
+			WithRemedy("Look at the management cluster's API server. Remora retries with back-off."))
+	}
+	return errors.Join(why, p.save(ctx, v))
+}
 
 // confirmStanding reads live, at the last moment, what allowed the step. A download or a question
 // to the user takes time, and after an outage a cache lags by up to a minute.

@@ -155,6 +155,11 @@ func (p place) last() v1alpha1.Repair {
 
 func (p place) failing(now time.Time) bool { return countsAsFailure(p.last(), now) }
 
+func (p place) stalled(now time.Time) bool {
+	last := p.last()
+	return last.Outcome == v1alpha1.OutcomeStarted && !last.Deadline.IsZero() && now.After(last.Deadline.Time) && p.occupies(now)
+}
+
 // occupies counts a cluster once, whatever the number of its repairs. An open repair that nobody
 // settles, as `remora repair` can leave one, lapses as if it had failed.
 func (p place) occupies(now time.Time) bool {
@@ -197,12 +202,19 @@ func (l lane) queue() []client.ObjectKey {
 }
 
 func (l lane) explain(f finding.Finding, now time.Time) finding.Finding {
-	var names []string
+	var names, stalled []string
 	var lapses []time.Time
 	for cluster, p := range l {
 		if p.failing(now) {
 			names, lapses = append(names, cluster.String()), append(lapses, p.last().EndTime.Add(Memory))
+		} else if p.stalled(now) {
+			stalled = append(stalled, cluster.String())
 		}
+	}
+	if len(names) == 0 && len(stalled) > 0 {
+		slices.Sort(stalled)
+		return finding.RepairHeld.On(f.Object, "The brake holds %s for %s, because that repair was cut short on %s and has not gone on.", f.Action, f.Reason, text.List(stalled, 5)).
+			WithRemedy("Look at the findings there. Such a repair gives up its place an hour after its deadline.")
 	}
 	if len(names) == 0 {
 		return finding.RepairHeld.On(f.Object, "The brake holds %s for %s until the same repair is confirmed on other clusters.", f.Action, f.Reason).

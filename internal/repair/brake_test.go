@@ -95,6 +95,17 @@ func TestARefusedRepairHoldsNoPlaceAndIsNotBarred(t *testing.T) {
 	g.Expect(h.applied(wrongCA, noon)).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeApplied)))
 }
 
+func TestARepairThatWasCutShortIsNamedAndLapses(t *testing.T) {
+	g, f := NewWithT(t), newFleet(2, 1)
+	h := History{}.Start(only(wrongCA), limits, noon)
+	h[0].Deadline.Reset() // As an outage of Rancher leaves it.
+	f.Record(key(0), v1alpha1.RancherImportStatus{Repairs: h.Settle(Evidence{}, limits, noon)}, noon)
+	held, _ := f.Admit(key(1), only(wrongCA), noon.Add(time.Hour))
+	g.Expect(held.Message).To(ContainSubstring("cut short on ns/0"))
+	f.now = noon.Add(limits.ConfirmTimeout + Memory)
+	g.Expect(f.try(1)).To(BeTrue())
+}
+
 func TestFailuresHoldForAnHourAndThenGoLast(t *testing.T) {
 	g, f := NewWithT(t), newFleet(3, 1)
 	g.Expect(f.tryAll(0, 3)).To(Equal(1))

@@ -132,6 +132,7 @@ func TestARepairThatWasOnlyStarted(t *testing.T) {
 		rebound  = finding.ImmutableFieldConflict.On("binding", "wrong").From("binding")
 		silent   = finding.FleetAgentMissing.On("agent", "gone").From("uid")
 		missing  = finding.ObjectMissing.On("binding", "gone")
+		stuck    = finding.FleetReleaseStuck.On("release", "stuck").From("uid")
 		with     = func(f finding.Finding) Evidence {
 			return Evidence{Checked: checked, Findings: only(f), RolledOut: true, Connected: true}
 		}
@@ -148,6 +149,9 @@ func TestARepairThatWasOnlyStarted(t *testing.T) {
 		"a disconnect hides the need for a redeploy":        {redeploy, Evidence{Checked: checked, RolledOut: true}, v1alpha1.OutcomeStarted},
 		"so does another fault of the agent":                {redeploy, with(missing), v1alpha1.OutcomeStarted},
 		"a deleted binding is half of a recreate":           {rebound, with(missing), v1alpha1.OutcomeStarted},
+		"also while the other binding is still wrong":       {rebound, Evidence{Checked: checked, Findings: []finding.Finding{missing, rebound.From("other")}}, v1alpha1.OutcomeStarted},
+		"a reset waits for Fleet to be read":                {stuck, working, v1alpha1.OutcomeStarted},
+		"and for its finding to have an action again":       {stuck, Evidence{Checked: map[string]bool{v1alpha1.AgentHealthyCondition: true, v1alpha1.FleetAgentHealthyCondition: true}, Findings: only(stuck.ReportOnly(""))}, v1alpha1.OutcomeStarted},
 		"a redeploy that Fleet never carries out fails":     {silent, with(silent.ReportOnly("")), v1alpha1.OutcomeFailed},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -163,12 +167,15 @@ func TestTheTimeToConfirmRunsFromTheLastWrite(t *testing.T) {
 	NewWithT(t).Expect(h).To(HaveExactElements(HaveField("Outcome", v1alpha1.OutcomeApplied)))
 }
 
-func TestARepairThatLostItsWriteIsForgottenOnceItsFindingIsGone(t *testing.T) {
-	g, h := NewWithT(t), History{}.Start(only(wrongCA), limits, noon)
-	gone := Evidence{Checked: checked, Forestalled: only(wrongCA)}
+func TestAHarmlessRepairThatLostItsWriteIsForgottenOnceItsFindingIsGone(t *testing.T) {
+	g, bare := NewWithT(t), only(finding.FeaturesMissing.On("agent", "bare").From("a"))
+	h, gone := History{}.Start(bare, limits, noon), Evidence{Checked: checked, Forestalled: bare}
 	g.Expect(h.Settle(gone, limits, noon)).To(BeEmpty())
-	g.Expect(h.Wrote(only(wrongCA), "create", false, limits, noon).Settle(gone, limits, noon)).To(HaveLen(1))
-	g.Expect(h.Settle(Evidence{Checked: checked, Forestalled: only(wrongCA), Findings: only(wrongCA)}, limits, noon)).To(Equal(h))
+	g.Expect(h.Wrote(bare, "create", false, limits, noon).Settle(gone, limits, noon)).To(HaveLen(1))
+	g.Expect(h.Settle(Evidence{Checked: checked, Forestalled: bare, Findings: bare}, limits, noon)).To(Equal(h))
+
+	disruptive := History{}.Start(only(wrongCA), limits, noon)
+	g.Expect(disruptive.Settle(Evidence{Checked: checked, Forestalled: only(wrongCA)}, limits, noon)).To(HaveLen(1))
 }
 
 func TestGiveUp(t *testing.T) {

@@ -44,7 +44,7 @@ func (h History) Settle(e Evidence, limits Limits, now time.Time) History {
 }
 
 // GiveUp ends each overdue Started repair that has had no effect and may not run now. Left open,
-// it would keep its place in the brake, and pass a later removal of its object off as its own delete.
+// it would keep its place in the brake, and be confirmed by whoever mends the fault.
 func (h History) GiveUp(findings []finding.Finding, now time.Time) History {
 	h = slices.Clone(h)
 	for i, r := range h {
@@ -57,9 +57,10 @@ func (h History) GiveUp(findings []finding.Finding, now time.Time) History {
 	return h
 }
 
-// madeByAnother keeps a rival's work from being confirmed as ours.
+// madeByAnother keeps a rival's work from being confirmed as ours. A retried request can conflict
+// with its own first try, so what the brake has to count is never put down to a rival.
 func (e Evidence) madeByAnother(r v1alpha1.Repair) bool {
-	return r.Outcome == v1alpha1.OutcomeStarted && r.Message == "" && !e.unfinished(r) &&
+	return r.Outcome == v1alpha1.OutcomeStarted && r.Message == "" && !finding.Disruptive(r.Reason, r.Action) && !e.unfinished(r) &&
 		slices.ContainsFunc(e.Forestalled, func(f finding.Finding) bool { return continues(r, f) })
 }
 
@@ -74,8 +75,8 @@ func (e Evidence) unfinished(r v1alpha1.Repair) bool {
 		return true // The child was not read.
 	case r.Action == v1alpha1.RequestRancherRedeploy && (!e.Connected || slices.ContainsFunc(e.Findings, brokenAgent)):
 		return true // That hides the need for it.
-	case r.Action == v1alpha1.RecreateImmutable && finding.Has(e.Findings, finding.ObjectMissing, finding.AgentMissing, finding.NamespaceMissing):
-		return true // RestoreObjects makes its create.
+	case r.Action == v1alpha1.ResetFleetRelease:
+		return !e.Checked[v1alpha1.FleetAgentHealthyCondition] || finding.Has(e.Findings, finding.FleetReleaseStuck)
 	}
 	// A finding may be without its action for a while. For Fleet, that may be because the write was made.
 	return slices.ContainsFunc(e.Findings, func(f finding.Finding) bool {
@@ -83,19 +84,30 @@ func (e Evidence) unfinished(r v1alpha1.Repair) bool {
 	})
 }
 
+// halfRecreated reports whether a delete may have been made, whose create is left to RestoreObjects.
+func (e Evidence) halfRecreated(r v1alpha1.Repair) bool {
+	return r.Outcome == v1alpha1.OutcomeStarted && r.Action == v1alpha1.RecreateImmutable &&
+		finding.Has(e.Findings, finding.ObjectMissing, finding.AgentMissing, finding.NamespaceMissing)
+}
+
 // judge returns the repair's outcome, and keeps its clocks.
 func (e Evidence) judge(r *v1alpha1.Repair, limits Limits, now time.Time) v1alpha1.Outcome {
 	has := func(match func(finding.Finding) bool) bool { return slices.ContainsFunc(e.Findings, match) }
 	stands := has(func(f finding.Finding) bool { return repairs(*r, f) || continues(*r, f) })
 	action := finding.ActionOf(r.Action)
+	// A delete ends its finding, even if the create after it is lost to a rival's.
+	tookEffect := action.Instant && r.Outcome == v1alpha1.OutcomeApplied || r.Action == v1alpha1.RecreateImmutable && r.Message != ""
+	if r.Outcome == v1alpha1.OutcomeStarted && r.Deadline.IsZero() {
+		r.Deadline = stamp(now.Add(limits.ConfirmTimeout)) // Without one, its place in the brake would never lapse.
+	}
 	switch {
-	case !r.Open() && !countsAsFailure(*r, now):
+	case !r.Open() && !countsAsFailure(*r, now), !stands && e.halfRecreated(*r):
 		return r.Outcome
 	case !stands && has(func(f finding.Finding) bool { return f.Reason == r.Reason && f.Action != "" }):
 		return v1alpha1.OutcomeSuperseded
 	case !r.Open():
 		return r.Outcome
-	case stands && action.Instant && r.Outcome == v1alpha1.OutcomeApplied:
+	case stands && tookEffect:
 		return v1alpha1.OutcomeReverted
 	case r.Outcome == v1alpha1.OutcomeStarted && e.unfinished(*r):
 		return r.Outcome

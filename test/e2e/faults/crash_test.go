@@ -17,7 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remora/remora/api/v1alpha1"
-	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/labtest"
@@ -128,23 +127,27 @@ func TestARecreateThatLostItsOptInDoesNotUndoALaterRemoval(t *testing.T) {
 	manager := s.StartManagerWith(lab.ManagerOptions{
 		Kubeconfig: proxy(t, s, cuts.intercept), Args: []string{"--confirm-timeout=2s", "--allow=RecreateImmutable"},
 	})
-	members, err := fleet.Grow(ctx, 1, lab.ClusterOptions{Namespace: s.Namespace})
+	members, err := fleet.Grow(ctx, 2, lab.ClusterOptions{Namespace: s.Namespace})
 	s.Must(errors.Join(err, fleet.Settle(ctx, members)))
-	defer rig.Freeze(members[0])()
-	c := cuts.add(members[0], damage{}, 2)
-	s.Must(rebind(c.Member))
-	s.Must(rig.Until(ctx, members, func(*rig.Member) error { return c.stoppedOrDone(ctx, s) }))
+	defer rig.Freeze(members...)()
+	for _, m := range members {
+		c := cuts.add(m, damage{}, 2)
+		s.Must(rebind(m))
+		s.Must(rig.Until(ctx, []*rig.Member{m}, func(*rig.Member) error { return c.stoppedOrDone(ctx, s) }))
+	}
 	manager.Kill()
 	cuts.lift()
+	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "cattle-admin-binding"}}
+	s.Must(members[0].Sim.Delete(binding))
 
 	s.StartManager("--verify-interval=1s")
-	status := func() (labtest.Status, error) { return labtest.ReadStatus(ctx, s.Lab, c.Cluster) }
-	givenUp := HaveField("Repairs", ConsistOf(HaveField("Outcome", v1alpha1.OutcomeSuperseded)))
-	g.Eventually(status, "1m").Should(givenUp)
-	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "cattle-admin-binding"}}
-	s.Must(c.Sim.Delete(binding))
-	g.Eventually(status, "1m").Should(And(givenUp, HaveField("Findings", ConsistOf(HaveField("Reason", finding.PermissionsChanged.Reason)))))
-	g.Expect(c.Sim.Get("", binding.Name, binding)).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	g.Eventually(labtest.ReadStatus, "1m").WithArguments(ctx, s.Lab, members[1].Cluster).
+		Should(HaveField("Repairs", ConsistOf(HaveField("Outcome", v1alpha1.OutcomeSuperseded))))
+	s.Must(members[1].Sim.Delete(binding))
+	s.Must(fleet.WaitStatus(ctx, members, "PermissionsChanged", rig.Finds("PermissionsChanged")))
+	for _, m := range members {
+		g.Expect(m.Sim.Get("", binding.Name, binding)).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	}
 }
 
 // cut counts the manager's writes for one cluster.

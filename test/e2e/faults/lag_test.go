@@ -11,6 +11,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remora/remora/api/v1alpha1"
@@ -93,6 +94,34 @@ func TestNothingIsWrittenOnTheWordOfALaggingCache(t *testing.T) {
 		g.Expect(s.Client.Delete(ctx, policy)).To(Succeed())
 	})
 	s.Must(manager.Race())
+}
+
+func TestNothingIsWrittenOnAnAnswerThatHasGrownOld(t *testing.T) {
+	t.Parallel()
+	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
+	fleet := rig.NewFleet(s.Lab, 0)
+	defer fleet.Close()
+	members, err := fleet.Grow(ctx, 1, lab.ClusterOptions{Namespace: s.Namespace})
+	s.Must(err)
+	m, slow := members[0], atomic.Bool{}
+	s.StartManagerWith(lab.ManagerOptions{Kubeconfig: proxy(t, s, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+		if strings.HasSuffix(r.URL.Path, "/rancherimportpolicies") && !r.URL.Query().Has("watch") && slow.Swap(false) {
+			time.Sleep(10 * time.Second)
+			if err := m.Patch(ctx, `{"spec":{"paused":true}}`); err != nil {
+				t.Error(err)
+			}
+			time.Sleep(time.Second)
+		}
+		return w
+	})})
+	s.Must(fleet.Settle(ctx, members))
+
+	slow.Store(true)
+	s.Must(m.DeleteAgent())
+	s.Must(fleet.WaitStatus(ctx, members, "the pause", func(status v1alpha1.RancherImportStatus) bool {
+		return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.PausedCondition)
+	}))
+	g.Expect(m.Activity().Writes).To(BeZero())
 }
 
 // holdWatch has a watch send nothing while lagging is locked.

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remora/remora/api/v1alpha1"
@@ -26,7 +28,7 @@ func TestRivals(t *testing.T) {
 	s, ctx := labtest.Shared(t), t.Context()
 	fleet := rig.NewFleet(s.Lab, 0)
 	defer fleet.Close()
-	s.StartManager("--confirm-after=0s")
+	s.StartManager("--confirm-after=0s", "--allow=RecreateImmutable")
 	healthy := func(g *WithT) *rig.Member {
 		members, err := fleet.Grow(ctx, 1, lab.ClusterOptions{Namespace: s.Namespace})
 		g.Expect(errors.Join(err, fleet.Settle(ctx, members))).To(Succeed())
@@ -70,6 +72,22 @@ func TestRivals(t *testing.T) {
 		g.Expect(unsetFeatures(m)).To(Succeed())
 		g.Eventually(m.Activity, time.Minute).Should(HaveField("Writes", BeNumerically(">", 30)))
 		g.Expect(mark.Writes(s.User())).To(WithTransform(statusWrites(m), BeNumerically("<", 10)))
+	})
+
+	t.Run("a binding that is put back before each create is left alone in the end", func(t *testing.T) {
+		g := NewWithT(t)
+		m := healthy(g)
+		defer rig.Freeze(m)()
+		var deletes atomic.Int64
+		m.SetGate(func(r simchild.Request) {
+			if r.Resource == "clusterrolebindings" && r.Verb == "create" {
+				deletes.Add(1)
+				_ = m.Sim.Seed(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "cattle-admin-binding"}, RoleRef: rbacv1.RoleRef{Name: "view"}})
+			}
+		})
+		g.Expect(rebind(m)).To(Succeed())
+		g.Expect(fleet.WaitStatus(ctx, []*rig.Member{m}, "RepairLoop", rig.Finds("RepairLoop"))).To(Succeed())
+		g.Expect(deletes.Load()).To(BeEquivalentTo(3))
 	})
 
 	t.Run("a restore that Turtles beats to every object still sets the image", func(t *testing.T) {
