@@ -44,12 +44,23 @@ func (b *bench) firstStart(ctx context.Context) (times startupTimes, err error) 
 	if err := b.settle(ctx); err != nil {
 		return times, err
 	}
-	started = time.Now()
-	result, err := b.Remora(ctx, "check", "-A")
-	if times.check = time.Since(started); err == nil && result.ExitCode != 0 {
-		err = fmt.Errorf("remora check -A ends with %d:\n%.2000s%.2000s", result.ExitCode, result.Stderr, result.Stdout)
-	}
+	times.check, err = b.timeCheck(ctx)
 	return times, err
+}
+
+// timeCheck averages over as many runs as make up the full fleet: one run of a few seconds varies by more than the goal allows.
+func (b *bench) timeCheck(ctx context.Context) (time.Duration, error) {
+	runs, started := b.Clusters/len(b.Members()), time.Now()
+	for range runs {
+		result, err := b.Remora(ctx, "check", "-A")
+		if err != nil {
+			return 0, err
+		}
+		if result.ExitCode != 0 {
+			return 0, fmt.Errorf("remora check -A ends with %d:\n%.2000s%.2000s", result.ExitCode, result.Stderr, result.Stdout)
+		}
+	}
+	return time.Since(started) / time.Duration(runs), nil
 }
 
 func (b *bench) deleteStatuses(ctx context.Context) error {
