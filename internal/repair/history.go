@@ -50,6 +50,15 @@ func continues(r v1alpha1.Repair, f finding.Finding) bool {
 		r.Open() && repairs(r, f) && r.Action == v1alpha1.UnblockNamespace
 }
 
+func continuesAny(r v1alpha1.Repair, findings []finding.Finding) bool {
+	return slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) })
+}
+
+// end gives a repair its final outcome.
+func end(r *v1alpha1.Repair, outcome v1alpha1.Outcome, now time.Time) {
+	r.Outcome, r.EndTime, r.Deadline = outcome, stamp(now), metav1.Time{}
+}
+
 // Start records that the findings are about to be repaired.
 func (h History) Start(findings []finding.Finding, limits Limits, now time.Time) History {
 	h = slices.Clone(h)
@@ -80,7 +89,7 @@ func (h History) Start(findings []finding.Finding, limits Limits, now time.Time)
 func (h History) Wrote(findings []finding.Finding, writes string, done bool, limits Limits, now time.Time) History {
 	h = slices.Clone(h)
 	for i, r := range h {
-		if !slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) }) {
+		if !continuesAny(r, findings) {
 			continue
 		}
 		if r.Message != "" && writes != "" {
@@ -98,7 +107,7 @@ func (h History) Wrote(findings []finding.Finding, writes string, done bool, lim
 // end that: if it has deleted revisions, only its open record tells that the agent is still to be woken.
 func (h History) ResumesReset(findings []finding.Finding) bool {
 	return slices.ContainsFunc(h, func(r v1alpha1.Repair) bool {
-		return r.Action == v1alpha1.ResetFleetRelease && slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) })
+		return r.Action == v1alpha1.ResetFleetRelease && continuesAny(r, findings)
 	})
 }
 
@@ -106,8 +115,8 @@ func (h History) ResumesReset(findings []finding.Finding) bool {
 func (h History) Refuse(findings []finding.Finding, why string, now time.Time) History {
 	h = slices.Clone(h)
 	for i, r := range h {
-		if r.Outcome == v1alpha1.OutcomeStarted && slices.ContainsFunc(findings, func(f finding.Finding) bool { return continues(r, f) }) {
-			h[i].Outcome, h[i].EndTime, h[i].Deadline = v1alpha1.OutcomeRefused, stamp(now), metav1.Time{}
+		if r.Outcome == v1alpha1.OutcomeStarted && continuesAny(r, findings) {
+			end(&h[i], v1alpha1.OutcomeRefused, now)
 			h[i].Message = text.Clean(r.Message+" "+why, 1000)
 		}
 	}

@@ -178,6 +178,15 @@ func TestAHarmlessRepairThatLostItsWriteIsForgottenOnceItsFindingIsGone(t *testi
 	g.Expect(disruptive.Settle(Evidence{Checked: checked, Forestalled: only(wrongCA)}, limits, noon)).To(HaveLen(1))
 }
 
+func TestOnlyAnOpenResetIsResumed(t *testing.T) {
+	g, stuck := NewWithT(t), only(finding.FleetReleaseStuck.On("release", "stuck").From("uid"))
+	h := History{}.Start(stuck, limits, noon)
+	g.Expect(h.ResumesReset(stuck)).To(BeTrue())
+	g.Expect(h.Refuse(stuck, "no", noon).Refused(stuck)).To(BeTrue())
+	g.Expect(h.Refuse(stuck, "no", noon).ResumesReset(stuck)).To(BeFalse())
+	g.Expect(History{}.Start(only(wrongCA), limits, noon).ResumesReset(only(wrongCA))).To(BeFalse())
+}
+
 func TestGiveUp(t *testing.T) {
 	held := func(f finding.Finding) finding.Finding {
 		f.HeldBy = v1alpha1.HeldByPolicy

@@ -36,7 +36,7 @@ func (h History) Settle(e Evidence, limits Limits, now time.Time) History {
 		if outcome := e.judge(&h[i], limits, now); outcome != h[i].Outcome {
 			h[i].Outcome = outcome
 			if !h[i].Open() {
-				h[i].EndTime, h[i].Deadline = stamp(now), metav1.Time{}
+				end(&h[i], outcome, now)
 			}
 		}
 	}
@@ -50,18 +50,22 @@ func (h History) GiveUp(findings []finding.Finding, now time.Time) History {
 	for i, r := range h {
 		stopped := func(f finding.Finding) bool { return repairs(r, f) && (f.Action == "" || f.HeldBy != "") }
 		if r.Outcome == v1alpha1.OutcomeStarted && finding.ActionOf(r.Action).Instant && !now.Before(r.Deadline.Time) && slices.ContainsFunc(findings, stopped) {
-			h[i].Outcome, h[i].EndTime, h[i].Deadline = v1alpha1.OutcomeSuperseded, stamp(now), metav1.Time{}
-			h[i].Message = strings.TrimPrefix(r.Message+". Cut short, and then not allowed to go on.", ". ")
+			end(&h[i], v1alpha1.OutcomeSuperseded, now)
+			addSentence(&h[i], "Cut short, and then not allowed to go on.")
 		}
 	}
 	return h
+}
+
+func addSentence(r *v1alpha1.Repair, sentence string) {
+	r.Message = strings.TrimPrefix(r.Message+". "+sentence, ". ")
 }
 
 // madeByAnother keeps a rival's work from being confirmed as ours. A retried request can conflict
 // with its own first try, so what the brake has to count is never put down to a rival.
 func (e Evidence) madeByAnother(r v1alpha1.Repair) bool {
 	return r.Outcome == v1alpha1.OutcomeStarted && r.Message == "" && !finding.Disruptive(r.Reason, r.Action) && !e.unfinished(r) &&
-		slices.ContainsFunc(e.Forestalled, func(f finding.Finding) bool { return continues(r, f) })
+		continuesAny(r, e.Forestalled)
 }
 
 // unfinished reports whether a Started repair may have writes left to make. It cannot have failed
@@ -136,7 +140,7 @@ func (e Evidence) judge(r *v1alpha1.Repair, limits Limits, now time.Time) v1alph
 		r.Deadline = stamp(now.Add(limits.ConfirmTimeout))
 	case !now.Before(r.Deadline.Time) && (r.SettledTime.IsZero() || !e.Connected):
 		// One that has settled and is connected has only the wait for ConfirmAfter left.
-		r.Message = strings.TrimPrefix(r.Message+". Not confirmed in time: "+e.shortfall(r, stands)+".", ". ")
+		addSentence(r, "Not confirmed in time: "+e.shortfall(r, stands)+".")
 		return v1alpha1.OutcomeFailed
 	}
 	return r.Outcome
