@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
@@ -76,17 +74,4 @@ func (s *session) owner(ctx context.Context, id string) (owner client.ObjectKey,
 		}
 	}
 	return owner, false, nil
-}
-
-// childConfig reads that one file, and never falls back on another cluster.
-func (s *session) childConfig() (*rest.Config, error) {
-	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: s.childKubeconfig}).Load()
-	if err != nil {
-		return nil, err
-	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, s.childContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("%s has no current context with a cluster; choose one with --child-context", s.childKubeconfig)
-	}
-	return config, err
 }
