@@ -29,6 +29,8 @@ type Options struct {
 	RoundTrip time.Duration
 	// ExternalKubelet leaves a Deployment's pods Pending until a client writes their status.
 	ExternalKubelet bool
+	// Skew is how far the child's clock is ahead, in its Date header and in the timestamps that it sets.
+	Skew time.Duration
 	// Address is where to listen. The default is an ephemeral port, which another server may take while the child is stopped.
 	Address string
 }
@@ -62,7 +64,7 @@ func New(opts Options) (*Child, error) {
 	}
 	c := &Child{
 		identity:  id,
-		store:     newStore(opts.ExternalKubelet),
+		store:     newStore(opts),
 		addr:      cmp.Or(opts.Address, "127.0.0.1:0"),
 		conns:     map[*conn]struct{}{},
 		users:     map[string]string{},

@@ -93,6 +93,6 @@ func (s *store) emptyNamespace(ns *corev1.Namespace) {
 func (s *store) spawn(r *resource, obj, owner Object) {
 	obj.SetNamespace(owner.GetNamespace())
 	obj.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GetObjectKind().GroupVersionKind())})
-	stamp(r, obj)
+	s.stamp(r, obj)
 	s.commit(r, watch.Added, obj)
 }

@@ -54,15 +54,15 @@ func (s *store) rollOut(stored Object) {
 	if current.Status.ReadyReplicas < want {
 		progressing.Reason = "ReplicaSetUpdated"
 	}
-	status.Conditions = []appsv1.DeploymentCondition{dated(available, d.Status.Conditions), dated(progressing, d.Status.Conditions)}
+	status.Conditions = []appsv1.DeploymentCondition{s.dated(available, d.Status.Conditions), s.dated(progressing, d.Status.Conditions)}
 	d.Status = status
 	metav1.SetMetaDataAnnotation(&d.ObjectMeta, revisionAnnotation, current.Annotations[revisionAnnotation])
 	s.replace(deployments, d)
 }
 
 // dated gives a condition its times, keeping those of an earlier one where nothing changed.
-func dated(c appsv1.DeploymentCondition, earlier []appsv1.DeploymentCondition) appsv1.DeploymentCondition {
-	c.LastUpdateTime, c.LastTransitionTime = now(), now()
+func (s *store) dated(c appsv1.DeploymentCondition, earlier []appsv1.DeploymentCondition) appsv1.DeploymentCondition {
+	c.LastUpdateTime, c.LastTransitionTime = s.now(), s.now()
 	for _, e := range earlier {
 		if e.Type == c.Type && e.Status == c.Status {
 			if e.Reason == c.Reason {
@@ -151,7 +151,7 @@ func (s *store) newPod(rs *appsv1.ReplicaSet) *corev1.Pod {
 	if s.externalKubelet {
 		return pod
 	}
-	started := now()
+	started := s.now()
 	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: &started}
 	for _, condition := range []corev1.PodConditionType{corev1.PodScheduled, corev1.ContainersReady, corev1.PodReady} {
 		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: condition, Status: corev1.ConditionTrue, LastTransitionTime: started})

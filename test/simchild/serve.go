@@ -39,6 +39,7 @@ type call struct {
 
 func (c *Child) serve(w http.ResponseWriter, r *http.Request) {
 	sleep(r.Context(), c.oneWay())
+	w.Header().Set("Date", c.store.now().UTC().Format(http.TimeFormat))
 	info, err := requestParser.NewRequestInfo(r)
 	if err != nil {
 		writeError(w, err)

@@ -41,6 +41,7 @@ type change struct {
 // so it can be read without the lock.
 type store struct {
 	externalKubelet bool
+	skew            time.Duration
 
 	objects   map[key]Object
 	version   uint64
@@ -55,8 +56,8 @@ type store struct {
 	orphaned []types.UID // Deleted owners whose dependents have yet to follow.
 }
 
-func newStore(externalKubelet bool) *store {
-	return &store{externalKubelet: externalKubelet, objects: map[key]Object{}, watchers: map[*watcher]struct{}{}}
+func newStore(opts Options) *store {
+	return &store{externalKubelet: opts.ExternalKubelet, skew: opts.Skew, objects: map[key]Object{}, watchers: map[*watcher]struct{}{}}
 }
 
 // transact runs fn as user, lets the controllers catch up, and then tells the OnWrite hook.

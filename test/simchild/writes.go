@@ -16,16 +16,18 @@ import (
 )
 
 // now has the precision that survives JSON, so an object that is read and written back is unchanged.
-func now() metav1.Time { return metav1.NewTime(time.Now().Truncate(time.Second)) }
+func (s *store) now() metav1.Time {
+	return metav1.NewTime(time.Now().Add(s.skew).Truncate(time.Second))
+}
 
 // stamp sets what the server decides about a new object.
-func stamp(r *resource, obj Object) {
+func (s *store) stamp(r *resource, obj Object) {
 	if obj.GetName() == "" && obj.GetGenerateName() != "" {
 		obj.SetName(obj.GetGenerateName() + rand.String(5))
 	}
 	obj.GetObjectKind().SetGroupVersionKind(r.kind)
 	obj.SetUID(uuid.NewUUID())
-	obj.SetCreationTimestamp(now())
+	obj.SetCreationTimestamp(s.now())
 	obj.SetDeletionTimestamp(nil)
 	if r.is(hasGeneration) {
 		obj.SetGeneration(1)
@@ -33,7 +35,7 @@ func stamp(r *resource, obj Object) {
 }
 
 func (s *store) create(r *resource, obj Object, dryRun bool) (Object, error) {
-	stamp(r, obj)
+	s.stamp(r, obj)
 	setDefaults(obj)
 	if r.is(namespaced) {
 		ns, err := s.get(key{namespaces, "", obj.GetNamespace()})
@@ -141,7 +143,7 @@ func (s *store) remove(r *resource, obj Object) Object {
 		s.commit(r, watch.Deleted, obj)
 		return obj
 	}
-	obj.SetDeletionTimestamp(new(now()))
+	obj.SetDeletionTimestamp(new(s.now()))
 	if r.is(hasGeneration) {
 		obj.SetGeneration(obj.GetGeneration() + 1)
 	}
