@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -67,6 +68,12 @@ func (l *Lab) adopt(ctx context.Context, child *Child, giveBack func()) (_ *Chil
 		return l.Rancher.RunAgent(c)
 	}}
 	if child.Client, err = client.NewWithWatch(child.Config, client.Options{Scheme: kube.Scheme}); err == nil {
+		err = client.IgnoreAlreadyExists(child.Client.Create(ctx, &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"},
+			Data:       map[string]string{"ca.crt": string(child.Config.CAData)},
+		}))
+	}
+	if err == nil {
 		child.Kubelet, err = kubelet.Start(ctx, child.Config, options)
 	}
 	if err != nil {

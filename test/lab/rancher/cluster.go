@@ -3,6 +3,7 @@ package rancher
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,7 +59,9 @@ type child struct {
 	api     dynamic.Interface
 	core    kubernetes.Interface
 	kubelet Node
-	direct  Direct // If set, api and core are not.
+	// ca is what its agent reports, in base64.
+	ca     string
+	direct Direct // If set, api and core are not.
 }
 
 // AddCluster creates a v3 Cluster, its namespace, and the default token and that of Turtles.
@@ -115,7 +118,9 @@ func (c *Cluster) Attach(config *rest.Config, k *kubelet.Kubelet) error {
 	if err != nil {
 		return err
 	}
-	c.locked(func() { c.child = &child{api: api, core: core, kubelet: k} })
+	c.locked(func() {
+		c.child = &child{api: api, core: core, kubelet: k, ca: base64.StdEncoding.EncodeToString(config.CAData)}
+	})
 	return nil
 }
 
@@ -203,6 +208,11 @@ func (c *Cluster) look(ctx context.Context) error {
 		return nil
 	}
 	agents := c.connect(server)
+	if len(agents) > 0 && c.child.ca != "" && c.child.ca != object.Status.CACert {
+		status := object.Status
+		status.CACert = c.child.ca
+		return c.putStatus(ctx, status)
+	}
 	connected := slices.ContainsFunc(agents, func(a tunnel) bool { return a.embedded })
 	if connected != object.Status.Is("Connected") {
 		return c.putStatus(ctx, object.Status.withConnected(connected))

@@ -10,6 +10,7 @@ package rancher
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -51,6 +52,7 @@ type Rancher struct {
 	lifetime context.Context //nolint:containedctx // Clusters that are added later end with it.
 	cancel   context.CancelFunc
 	loops    sync.WaitGroup
+	leaseMu  sync.Mutex
 
 	mu       sync.Mutex
 	state    state
@@ -117,6 +119,10 @@ func (r *Rancher) setUp(ctx context.Context) (err error) {
 	if err := r.publishVersion(ctx, r.Version()); err != nil {
 		return err
 	}
+	if err := r.putLease(ctx); err != nil {
+		return err
+	}
+	r.loops.Go(func() { r.holdLease(r.lifetime) })
 	return r.StartIngress()
 }
 
@@ -171,13 +177,14 @@ func (r *Rancher) Stop() {
 		c.locked(func() {}) // Waits for a look that is under way.
 	}
 	r.StopIngress()
+	_ = r.putLease(r.lifetime) // holdLease tries again.
 }
 
 // Resume starts the server again after Stop.
 func (r *Rancher) Resume() error {
 	err := r.StartIngress()
 	r.change(func(s *state) { s.stopped, s.boot = false, s.boot+1 })
-	return err
+	return errors.Join(err, r.putLease(r.lifetime))
 }
 
 func (r *Rancher) now() state {
