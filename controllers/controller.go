@@ -103,5 +103,6 @@ func run(ctx context.Context, mgr manager.Manager, options Options, metrics *rep
 	}
 	log.FromContext(ctx).Info("Verifying imports", "clusterAPI", r.version, "mode", options.Mode, "readOnly", options.ReadOnly)
 	metrics.Start(report.Sources{Lanes: r.runner.Brake.Lanes, Connections: r.runner.Children.Count})
+	go r.watchRancher(ctx)
 	return workers.Start(ctx)
 }

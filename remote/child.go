@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/remora/remora/internal/text"
 )
 
 // requestTimeout bounds every request to a child, watches apart.
@@ -103,11 +104,11 @@ func (c *Child) NamespacedKinds() ([]schema.GroupVersionKind, error) {
 }
 
 // Redact takes the kubeconfig's token out of text that came from the child.
-func (c *Child) Redact(text string) string {
-	if c.conn == nil || *c.conn.token.Load() == "" {
-		return text
+func (c *Child) Redact(words string) string {
+	if c.conn == nil {
+		return words
 	}
-	return strings.ReplaceAll(text, *c.conn.token.Load(), "[hidden]")
+	return text.Hide(words, *c.conn.token.Load())
 }
 
 func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

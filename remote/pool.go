@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/internal/read"
@@ -18,6 +19,9 @@ const KubeconfigSuffix = "-kubeconfig"
 
 // Pool holds the connections. Calls for different Clusters may run at once, those for one may not.
 type Pool struct {
+	// Route, if set, may give a kubeconfig another way to its server.
+	Route func(*rest.Config)
+
 	secrets client.Reader
 	ring    func(client.ObjectKey)
 
@@ -66,6 +70,9 @@ func (p *Pool) follow(cluster client.ObjectKey, secret *corev1.Secret) (*connect
 	config, err := parseKubeconfig(secret.Data["value"])
 	if err != nil {
 		return nil, err
+	}
+	if p.Route != nil {
+		p.Route(config)
 	}
 	if conn == nil || conn.identity != identify(config) {
 		p.Drop(cluster)

@@ -17,11 +17,13 @@ type Cluster struct {
 
 // ClusterSpec is what a Rancher cluster asks of its agent.
 type ClusterSpec struct {
-	Internal           bool            `json:"internal,omitempty"`
-	AgentImageOverride string          `json:"agentImageOverride,omitempty"`
-	DesiredAgentImage  string          `json:"desiredAgentImage,omitempty"`
-	AgentEnvVars       []corev1.EnvVar `json:"agentEnvVars,omitempty"`
-	FleetWorkspaceName string          `json:"fleetWorkspaceName,omitempty"`
+	Internal            bool            `json:"internal,omitempty"`
+	AgentImageOverride  string          `json:"agentImageOverride,omitempty"`
+	DesiredAgentImage   string          `json:"desiredAgentImage,omitempty"`
+	AssetsImageOverride string          `json:"assetsImageOverride,omitempty"`
+	DesiredAssetsImage  string          `json:"desiredAssetsImage,omitempty"`
+	AgentEnvVars        []corev1.EnvVar `json:"agentEnvVars,omitempty"`
+	FleetWorkspaceName  string          `json:"fleetWorkspaceName,omitempty"`
 }
 
 // ClusterStatus is Rancher's record. It says nothing of the live agent.

@@ -142,6 +142,25 @@ func (r Repair) Open() bool {
 	return r.Outcome == OutcomeStarted || r.Outcome == OutcomeApplied
 }
 
+// ChildMemory is what is known of one child, and says nothing of another.
+type ChildMemory struct {
+	// childUID is the UID of the child's kube-system namespace. Another UID means another cluster.
+	// +optional
+	ChildUID string `json:"childUID,omitempty"`
+
+	// unproven is true while that child has only been seen, and not shown to be the Rancher cluster's.
+	// +optional
+	Unproven bool `json:"unproven,omitempty"`
+
+	// foreign is true if the last agent seen in the child belonged elsewhere. Its deletion then
+	// does not hand the child back to this Rancher.
+	// +optional
+	Foreign bool `json:"foreign,omitempty"`
+}
+
+// Proven reports whether a child has been shown to be the Rancher cluster's.
+func (m ChildMemory) Proven() bool { return m.ChildUID != "" && !m.Unproven }
+
 // RancherImportStatus is the verdict of the last pass.
 type RancherImportStatus struct {
 	// conditions are Ready, ChildReachable, AgentHealthy, RancherConnected, FleetAgentHealthy,
@@ -164,14 +183,7 @@ type RancherImportStatus struct {
 	// +optional
 	AgentVersion string `json:"agentVersion,omitempty"`
 
-	// childUID is the UID of the child's kube-system namespace. Another UID means another cluster.
-	// +optional
-	ChildUID string `json:"childUID,omitempty"`
-
-	// foreign is true if the last agent seen in the child belonged elsewhere. Its deletion then
-	// does not hand the child back to this Rancher.
-	// +optional
-	Foreign bool `json:"foreign,omitempty"`
+	ChildMemory `json:",inline"`
 
 	// redeployPending is true from the restoring of an agent until Rancher has been asked to redeploy it.
 	// +optional

@@ -73,6 +73,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - cattle-controllers
+  resources:
+  - leases
+  verbs:
+  - get
+- apiGroups:
   - events.k8s.io
   resources:
   - events

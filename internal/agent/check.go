@@ -10,6 +10,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/target"
 )
 
 // A check is named for what it finds. Absent and unreadable objects are not its concern,
@@ -33,7 +34,7 @@ var afterwards = []check{rancherDisconnected, redeployPending, agentVersionSkew}
 
 // Blocker returns the reason among the findings that holds every other repair, or nil.
 func Blocker(findings []finding.Finding) *finding.Entry {
-	for _, entry := range []*finding.Entry{finding.ChildIdentityChanged, finding.CleanupInProgress, finding.ForeignAgent, finding.ServerURLMismatch} {
+	for _, entry := range []*finding.Entry{finding.SettingMissing, finding.ChildIdentityChanged, finding.CleanupInProgress, finding.ForeignAgent, finding.ServerURLMismatch} {
 		if finding.Has(findings, entry) {
 			return entry
 		}
@@ -46,7 +47,7 @@ func Check(s *Snapshot, now time.Time) []finding.Finding {
 	if s.Err() != nil {
 		return nil
 	}
-	findings := slices.Concat(HostsRancher(s), agentElsewhere(s, now))
+	findings := slices.Concat(HostsRancher(s), SettingMissing(s.Server), agentElsewhere(s, now))
 	run := func(checks ...check) {
 		for _, check := range checks {
 			findings = append(findings, check(s, now)...)
@@ -77,6 +78,7 @@ func (s *Snapshot) restrain(findings []finding.Finding) []finding.Finding {
 	if err := s.TokenOwner.Err(); blocker == nil && err != nil && !errors.Is(err, rancher.ErrNoTokens) {
 		blocker = finding.CheckIncomplete
 	}
+	identity, _ := s.Identify()
 	// Someone stopped it, and a repair that cannot be confirmed would hold the brake for others.
 	var stopped string
 	if d, ok := s.Deployment.Found(); finding.Has(findings, finding.AgentScaledDown) {
@@ -89,8 +91,8 @@ func (s *Snapshot) restrain(findings []finding.Finding) []finding.Finding {
 		switch {
 		case f.Action != "" && blocker != nil && !f.Is(blocker):
 			findings[i] = f.ReportOnly(fmt.Sprintf("Nothing is repaired while %s stands. %s", blocker.Reason, f.Remedy))
-		case f.Action != "" && s.Unproven():
-			findings[i] = f.ReportOnly("Rancher says that an agent is connected, and Remora has never seen it in this child. If it was here, Rancher notices within a minute, and the repair follows. If not, the kubeconfig leads to the wrong cluster.")
+		case f.Action != "" && identity.Verdict == target.Unproven:
+			findings[i] = f.ReportOnly(fmt.Sprintf("Nothing is repaired, since this may be the wrong cluster: %s. Check the kubeconfig. If it is right, the repair follows once Rancher shows the cluster as disconnected and no agent is left without its Secret.", identity.Why))
 		case stopped != "" && slices.Contains([]v1alpha1.Action{v1alpha1.CorrectAgent, v1alpha1.RequestRancherRedeploy}, f.Action):
 			findings[i] = f.ReportOnly(fmt.Sprintf("The agent is not corrected while %s. %s", stopped, f.Remedy))
 		case deletes && finding.Has(findings, finding.HostsRancher):
@@ -103,7 +105,7 @@ func (s *Snapshot) restrain(findings []finding.Finding) []finding.Finding {
 func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 
 func checkIncomplete(s *Snapshot, _ time.Time) []finding.Finding {
-	err := cmp.Or(s.TokenOwner.Err(), s.WebhookDeployment.Err(), s.WebhookEndpoints.Err(), s.ReplicaSets.Err(), s.Pods.Err(), s.Finalizing.Err())
+	err := cmp.Or(s.TokenOwner.Err(), s.CA.Err(), s.WebhookDeployment.Err(), s.WebhookEndpoints.Err(), s.ReplicaSets.Err(), s.Pods.Err(), s.Finalizing.Err())
 	// Rancher is about to create a token, and the import endpoint would refuse a repair until then.
 	if err == nil || errors.Is(err, rancher.ErrNoTokens) {
 		return nil

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
@@ -38,6 +39,9 @@ func TestCheck(t *testing.T) {
 		}
 		bare             = all(noNamespace, without(roleRef), without(bindingRef))
 		behind           = all(serverAt("v2.16.0"), sinceLongAgo)
+		slowClock   edit = func(w *world) { w.Skew = -15 * time.Minute }
+		grace       edit = func(w *world) { w.ConnectGrace = 2 * time.Minute }
+		noSettings  edit = func(w *world) { w.Server = rancher.Server{Missing: []string{"server-url", "install-uuid", "cacerts"}} }
 		stuck            = terminatingFor(time.Hour, "controller.cattle.io/namespace-auth")
 		orphan           = webhook(webhookName)
 		deployFails edit = func(w *world) { w.Rancher.Status.Conditions[1].Status = metav1.ConditionFalse }
@@ -105,15 +109,30 @@ func TestCheck(t *testing.T) {
 		"a webhook that still runs is left alone":    {all(orphan, with(&appsv1.Deployment{ObjectMeta: inNamespace(webhookName)})), "WebhookBlocking"},
 		"someone else's webhook of that name is too": {webhook("theirs"), ""},
 
-		"an upgrade has its time":              {serverAt("v2.16.0"), "AgentVersionSkew"},
-		"then Rancher is asked":                {behind, "AgentVersionSkew:RequestRancherRedeploy"},
-		"a further upgrade has its time again": {all(behind, serverAt("v2.16.1")), "AgentVersionSkew"},
-		"a rollout is not raced":               {all(behind, rolling), "AgentVersionSkew"},
-		"nor a failing deploy forced":          {all(behind, deployFails), "RancherDeployFailing AgentVersionSkew"},
-		"a newer agent is not downgraded":      {all(serverAt("v2.14.0"), sinceLongAgo), ""},
-		"a pinned image is not behind":         {all(behind, func(w *world) { w.Rancher.Spec.AgentImageOverride = "agent:v2.15.0" }), ""},
-		"a restored agent is redeployed":       {restored, "RedeployPending:RequestRancherRedeploy"},
-		"only once it is connected":            {all(restored, disconnected), "RancherDisconnected"},
+		"a pod that has just started is no alarm":     {all(disconnected, grace), "AgentConnecting"},
+		"nor is a rollout":                            {all(disconnected, rolling), "AgentConnecting"},
+		"but one that never ends is":                  {all(disconnected, rolling, sinceLongAgo), "RancherDisconnected"},
+		"and a known error needs no wait":             {all(disconnected, grace, func(w *world) { w.Log = "no such host" }), "RancherDisconnected"},
+		"Connected is no proof while Rancher is down": {func(w *world) { w.Outage = errors.New("503") }, "RancherUnavailable"},
+
+		"a new cleanup Job on a slow clock is new":      {all(cleanupJob(15*time.Minute, 0), slowClock), "CleanupInProgress"},
+		"and so is a deletion":                          {all(terminatingFor(15*time.Minute, "controller.cattle.io/namespace-auth"), slowClock), "NamespaceTerminating"},
+		"K3s's Helm controller keeps its finalizer":     {terminatingFor(time.Hour, "wrangler.cattle.io/on-helm-chart-remove"), "NamespaceTerminating"},
+		"without settings no agent is patched":          {all(otherURL, noFeatures, noSettings, disconnected), "SettingMissing FeaturesMissing"},
+		"nor is its checksum judged":                    {all(env(rancher.EnvCAChecksum, "right"), noSettings), "SettingMissing"},
+		"a foreign agent's lost Secret is not replaced": {all(without(secretRef), wasForeign, disconnected), "ForeignAgent:RepointAgent"},
+		"a sibling is not adopted":                      {all(rebuilt, credential("token", "neighbourtoken"), disconnected), "ChildIdentityChanged ForeignAgent"},
+
+		"an image that was pinned by hand stays": {all(behind, func(w *world) { w.Rancher.Status.AgentImage = "rancher/rancher-agent:v2.16.0" }), "AgentVersionSkew"},
+		"an upgrade has its time":                {serverAt("v2.16.0"), "AgentVersionSkew"},
+		"then Rancher is asked":                  {behind, "AgentVersionSkew:RequestRancherRedeploy"},
+		"a further upgrade has its time again":   {all(behind, serverAt("v2.16.1")), "AgentVersionSkew"},
+		"a rollout is not raced":                 {all(behind, rolling), "AgentVersionSkew"},
+		"nor a failing deploy forced":            {all(behind, deployFails), "RancherDeployFailing AgentVersionSkew"},
+		"a newer agent is not downgraded":        {all(serverAt("v2.14.0"), sinceLongAgo), ""},
+		"a pinned image is not behind":           {all(behind, func(w *world) { w.Rancher.Spec.AgentImageOverride = "agent:v2.15.0" }), ""},
+		"a restored agent is redeployed":         {restored, "RedeployPending:RequestRancherRedeploy"},
+		"only once it is connected":              {all(restored, disconnected), "RancherDisconnected"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			NewWithT(t).Expect(verdict(Check(healthy("v2.15.0", tc.edit).snapshot(), noon))).To(Equal(tc.want))
@@ -169,5 +188,20 @@ func TestAgentNotRunningNamesTheCause(t *testing.T) {
 			g.Expect(verdict(findings)).To(Equal("AgentNotRunning"))
 			g.Expect(findings[0].Message).To(And(ContainSubstring(tc.want), Not(ContainSubstring("private"))))
 		})
+	}
+}
+
+func TestARestoredAgentHasTheClustersAssetsImage(t *testing.T) {
+	for want, spec := range map[string]rancherv3.ClusterSpec{
+		"manifest": {DesiredAssetsImage: "fixed"},
+		"desired":  {DesiredAssetsImage: "desired"},
+		"override": {DesiredAssetsImage: "desired", AssetsImageOverride: "override"},
+	} {
+		w := healthy("v2.16-head")
+		w.Rancher.Spec = spec
+		d := w.manifest().Deployment
+		d.Spec.Template.Spec.InitContainers = []corev1.Container{{Name: "rancher-charts-copy", Image: "manifest"}}
+		w.complete(d)
+		NewWithT(t).Expect(d.Spec.Template.Spec.InitContainers[0].Image).To(Equal(want))
 	}
 }

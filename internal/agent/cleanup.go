@@ -42,7 +42,7 @@ func (s *Snapshot) cleanups(now time.Time) (running, stuck []*batchv1.Job) {
 		job := &jobs.Items[i]
 		switch {
 		case !strings.HasPrefix(job.Name, "cattle-cleanup-") || job.DeletionTimestamp != nil || ended(job, batchv1.JobComplete):
-		case now.Sub(job.CreationTimestamp.Time) < s.StuckAfter || ptr.Deref(job.Status.Ready, job.Status.Active) > 0 && !ended(job, batchv1.JobFailed):
+		case now.Sub(s.ourTime(job.CreationTimestamp)) < s.StuckAfter || ptr.Deref(job.Status.Ready, job.Status.Active) > 0 && !ended(job, batchv1.JobFailed):
 			running = append(running, job)
 		default:
 			stuck = append(stuck, job)

@@ -2,10 +2,13 @@ package agent
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
@@ -18,20 +21,52 @@ func rancherUnavailable(s *Snapshot, _ time.Time) []finding.Finding {
 	if s.Outage == nil {
 		return nil
 	}
-	return one(finding.RancherUnavailable.On("", "The cluster is not connected, and Rancher does not answer Remora either: %v.", s.Outage))
+	return one(Unavailable(s.Rancher, s.Outage))
 }
 
-func rancherDisconnected(s *Snapshot, _ time.Time) []finding.Finding {
+// Unavailable reports an outage of Rancher as one cluster meets it.
+func Unavailable(cluster *rancherv3.Cluster, why error) finding.Finding {
+	if cluster.Connected() {
+		return finding.RancherUnavailable.On("", "Rancher does not answer, and none of its pods is known to run, so nobody would take Connected back: %v.", why)
+	}
+	return finding.RancherUnavailable.On("", "The cluster is not connected, and Rancher does not answer Remora either: %v.", why)
+}
+
+// connecting finds an agent that has not had the time to connect. Rancher records AgentDeployed
+// before the new pod exists, and samples Connected only every 15 seconds.
+func (s *Snapshot) connecting(now time.Time) (finding.Finding, bool) {
+	f := finding.AgentConnecting.On(agentRef, "The agent is starting, and Rancher has yet to say that it is connected.")
+	// Pods that keep being replaced are each new.
+	end := f.FirstSeen(s.Previous.Findings, now).Add(max(s.StuckAfter, s.ConnectGrace))
+	if s.RolledOut() {
+		var started time.Time
+		for _, pod := range s.currentPods() {
+			at := pod.CreationTimestamp
+			if status := agentStatus(pod); status.RestartCount == 0 && status.State.Running != nil {
+				at = status.State.Running.StartedAt // The image may have taken long to pull.
+			}
+			started = slices.MaxFunc([]time.Time{started, s.ourTime(at)}, time.Time.Compare)
+		}
+		end = slices.MinFunc([]time.Time{end, started.Add(s.ConnectGrace)}, time.Time.Compare)
+	}
+	return f.Until(end), now.Before(end) && !finding.RancherDisconnected.In(s.Previous.Findings)
+}
+
+func rancherDisconnected(s *Snapshot, now time.Time) []finding.Finding {
 	_, container, ok := s.agent()
 	if !ok || s.Rancher.Connected() {
 		return nil
+	}
+	known := s.logged(container)
+	if f, connecting := s.connecting(now); connecting && known.what == "" {
+		return one(f)
 	}
 	verified := "objects, URL, CA checksum and features"
 	if s.hasOurToken() {
 		verified = "objects, URL, token, CA checksum and features"
 	}
 	f := finding.RancherDisconnected.On(s.rancherRef(), "Rancher says that the cluster is not connected. Rancher answers, and the agent's %s are right", verified)
-	switch known := s.logged(container); {
+	switch {
 	case !s.RolledOut():
 		f.Message += "; its rollout is in progress."
 		f.Remedy = "Wait for the agent's pod to start."
@@ -88,7 +123,10 @@ func agentVersionSkew(s *Snapshot, now time.Time) []finding.Finding {
 		return nil
 	}
 	f := finding.AgentVersionSkew.On(agentRef, "The agent is %s, and Rancher is %s.", have, server).From(s.deploymentUID()).Sharing(server.String())
+	deployed := s.Rancher.Status.AgentImage
 	switch due := f.FirstSeen(s.Previous.Findings, now).Add(s.StuckAfter); {
+	case have.Before(rancher.ImageVersion(deployed)) || s.Server.AgentImage != "" && strings.HasSuffix(deployed, s.Server.AgentImage):
+		f = f.ReportOnly("Rancher has already deployed a newer agent, so someone has pinned this image, and it is left alone. If that is no longer needed, annotate the Rancher cluster io.cattle.agent.force.deploy=true.")
 	case now.Before(due):
 		f = f.As(v1alpha1.SeverityInfo).ReportOnly("Rancher upgrades its agents by itself. It is only asked to if this lasts for --stuck-after.").Until(due)
 	case s.RancherBusy() || !s.RolledOut():
@@ -97,11 +135,14 @@ func agentVersionSkew(s *Snapshot, now time.Time) []finding.Finding {
 	return one(f)
 }
 
-// imageOverride follows GetDesiredAgentImage in pkg/systemtemplate/import.go.
 func imageOverride(s *Snapshot) string {
-	image := cmp.Or(s.Rancher.Spec.AgentImageOverride, s.Rancher.Spec.DesiredAgentImage)
-	if image == "fixed" {
-		return ""
+	return chosenImage(s.Rancher.Spec.AgentImageOverride, s.Rancher.Spec.DesiredAgentImage)
+}
+
+// chosenImage follows GetDesiredAgentImage and GetDesiredAssetsImage in pkg/systemtemplate/import.go.
+func chosenImage(override, desired string) string {
+	if image := cmp.Or(override, desired); image != "fixed" {
+		return image
 	}
-	return image
+	return ""
 }

@@ -45,13 +45,9 @@ func (s *Snapshot) correct(findings []finding.Finding, manifest *rancher.Manifes
 // repoint changes what ties an agent to a Rancher, and leaves the rest to Rancher's redeploy.
 func (s *Snapshot) repoint(manifest *rancher.Manifest, now time.Time) []change.Change {
 	live, _, ok := s.agent()
-	if !ok || s.mountedSecret() == "" {
-		// The other agent is gone. Our Secret, being the newest, marks the child as ours to restore.
-		var changes []change.Change
-		if s.Namespace.Absent() {
-			changes = append(changes, change.Create(manifest.Like(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: rancher.Namespace}})))
-		}
-		return append(changes, change.Create(manifest.Credentials))
+	if !ok {
+		// The other agent is gone, and only a Deployment with our token makes the child ours again.
+		return s.create(s.missing(), manifest)
 	}
 	var secret []change.Change
 	ours := rancher.Container(&manifest.Deployment.Spec.Template.Spec).Env

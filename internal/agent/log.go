@@ -8,11 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
 
-const trustRemedy = "Make the cacerts setting hold the CA of Rancher's certificate (empty for a public CA, with agent-tls-mode system-store), and have Rancher's ingress send the whole chain."
+const trustRemedy = "Have Rancher's ingress send the whole chain, and see that cacerts holds the CA of its certificate, or is empty with agent-tls-mode system-store. " + finding.ChangeCACerts
 
 // knownErrors are the lines of package/run.sh and cmd/agent/main.go that explain a failure.
 // A %s stands for Rancher's URL.

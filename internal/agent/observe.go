@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,6 +25,7 @@ import (
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/target"
 )
 
 // maxListed bounds each list from a child. An agent has two pods and eleven ReplicaSets.
@@ -35,6 +37,7 @@ type Child interface {
 	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
 	NamespacedKinds() ([]schema.GroupVersionKind, error)
 	SeenGone(obj client.Object) bool
+	Skew() time.Duration
 }
 
 // Sources is where Observe reads.
@@ -44,8 +47,11 @@ type Sources struct {
 	TokenOwner func(ctx context.Context, token string) (string, error)
 	// RepairToken is rancher.Tokens.ForRepair for this cluster. It reads once, however often it is called.
 	RepairToken func() (string, error)
-	// Ping is rancher.Web.Ping for this server.
-	Ping func(ctx context.Context) error
+	// Named is rancher.Tokens.Named, and CA is target.ReadCA, for this cluster.
+	Named func(ctx context.Context, secret string) (bool, error)
+	CA    func(ctx context.Context) (target.CAMatch, error)
+	// Outage is as in the Snapshot.
+	Outage func(ctx context.Context) error
 }
 
 // Observe fills in a Snapshot whose Rancher, Server, Previous and StuckAfter are set.
@@ -84,12 +90,9 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 			s.CleanupJobs = read.List[batchv1.JobList](ctx, c, client.InNamespace(metav1.NamespaceDefault),
 				client.MatchingLabels{"cattle.io/creator": "norman"}, maxListed)
 		},
-		func() {
-			if !s.Rancher.Connected() {
-				s.Outage = from.Ping(ctx)
-			}
-		},
+		func() { s.Outage = from.Outage(ctx) },
 	)
+	s.Skew = c.Skew()
 	if s.KubeSystem.Absent() {
 		s.KubeSystem = read.Failed[*corev1.Namespace](errors.New("it has no namespace kube-system, so it is no whole cluster"))
 	}
@@ -97,7 +100,10 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 		return
 	}
 	read.Together(
-		func() { s.observeCredentials(ctx, from, leftover) },
+		func() {
+			s.observeCredentials(ctx, from, leftover)
+			s.observeFirstSight(ctx, from)
+		},
 		func() { s.observeWebhook(ctx, c) },
 		func() { s.observePods(ctx, c, now) },
 		func() { s.observeFinalizers(ctx, c, now) },
@@ -128,6 +134,24 @@ func (s *Snapshot) observeCredentials(ctx context.Context, from Sources, leftove
 		s.TokenOwner = read.Failed[string](err)
 	} else {
 		s.TokenOwner = read.Found(owner)
+	}
+}
+
+// observeFirstSight looks for other evidence, where neither memory nor a token says whose child this is.
+func (s *Snapshot) observeFirstSight(ctx context.Context, from Sources) {
+	if s.Previous.Proven() || s.hasOurToken() {
+		return
+	}
+	var err error
+	if name := s.mountedSecret(); name != "" && s.Credentials.Absent() {
+		s.NamedAsOurs, err = from.Named(ctx, name)
+	}
+	if s.NamedAsOurs {
+		return
+	}
+	match, caErr := from.CA(ctx)
+	if s.CA = read.Found(match); err != nil || caErr != nil {
+		s.CA = read.Failed[target.CAMatch](cmp.Or(err, caErr))
 	}
 }
 
@@ -178,7 +202,7 @@ func (s *Snapshot) observePods(ctx context.Context, c Child, now time.Time) {
 	}
 	for _, pod := range s.currentPods() {
 		status := agentStatus(pod)
-		crashed := crashing(status, now)
+		crashed := s.crashing(status, now)
 		if crashed || status.State.Running != nil && !s.Rancher.Connected() {
 			// Without a log the finding is less exact, and says where to look.
 			s.Log, _ = c.Log(ctx, pod, rancher.AgentContainer, crashed && status.State.Running != nil)
@@ -197,7 +221,7 @@ func (s *Snapshot) podsMatter(d *appsv1.Deployment) bool {
 }
 
 func (s *Snapshot) observeFinalizers(ctx context.Context, c Child, now time.Time) {
-	if ns, _ := s.Namespace.Found(); !s.terminating() || now.Before(ns.DeletionTimestamp.Add(s.StuckAfter)) {
+	if ns, _ := s.Namespace.Found(); !s.terminating() || now.Before(s.ourTime(*ns.DeletionTimestamp).Add(s.StuckAfter)) {
 		return
 	}
 	kinds, err := c.NamespacedKinds()

@@ -1,16 +1,26 @@
 package agent
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/internal/text"
 )
 
 const agentRef = "Deployment " + rancher.Namespace + "/" + rancher.AgentName
+
+// SettingMissing finds that Rancher's side of the comparison is gone.
+func SettingMissing(server rancher.Server) []finding.Finding {
+	if len(server.Missing) == 0 {
+		return nil
+	}
+	return one(finding.SettingMissing.On("", "Rancher has no value for %s, so it is not known whether the agent is right, or whose it is.", text.List(server.Missing, 3)))
+}
 
 // HostsRancher finds a Rancher server in the child.
 func HostsRancher(s *Snapshot) []finding.Finding {
@@ -21,23 +31,35 @@ func HostsRancher(s *Snapshot) []finding.Finding {
 	return nil
 }
 
-func childIdentityChanged(s *Snapshot, _ time.Time) []finding.Finding {
-	known, current := s.Previous.ChildUID, s.ChildUID()
-	// An agent that runs here with this cluster's token was put here by someone with the right to.
-	if known == "" || known == current || s.hasOurToken() && s.Rancher.Connected() && s.RolledOut() {
-		return nil
+// Identify says whose child and agent this is, and what the next pass must know of them.
+func (s *Snapshot) Identify() (target.Identity, v1alpha1.ChildMemory) {
+	f, stray := s.strayAgent()
+	match, _ := s.CA.Found()
+	if s.CA.Err() != nil {
+		match = target.UnreadCA
 	}
-	return one(finding.ChildIdentityChanged.On("Namespace kube-system",
-		"The UID of kube-system is %s, and was %s: this is another cluster than the one that was imported as %s.",
-		text.Short(current), known, s.Rancher.Name).From(current))
+	return target.Identify(target.Evidence{
+		RancherCluster: s.Rancher.Name, Connected: s.Rancher.Connected(), ByHand: s.ByHand,
+		ChildUID: s.ChildUID(), CA: match,
+		Trace:    s.Deployment.Exists() || s.AdminRole.Exists() || s.AdminBinding.Exists(),
+		Deployed: s.Deployment.Exists(), RolledOut: s.RolledOut(),
+		OurToken:   s.hasOurToken() || s.NamedAsOurs,
+		SecretLost: s.Deployment.Exists() && s.Credentials.Absent(),
+		Elsewhere:  stray && f.Is(finding.ForeignAgent),
+	}, s.Previous.ChildMemory)
 }
 
-// Unproven reports whether a child that is seen for the first time may be the wrong one: it has
-// no trace of an agent, not even the RBAC that outlives cattle-system, and yet some agent is
-// connected as this cluster.
-func (s *Snapshot) Unproven() bool {
-	return s.Previous.ChildUID == "" && s.Rancher.Connected() && !s.Deployment.Exists() && !s.hasOurToken() &&
-		!s.AdminRole.Exists() && !s.AdminBinding.Exists()
+func childIdentityChanged(s *Snapshot, _ time.Time) []finding.Finding {
+	identity, _ := s.Identify()
+	if identity.Verdict != target.Rebuilt {
+		return nil
+	}
+	f := finding.ChildIdentityChanged.On("Namespace kube-system",
+		"This is another cluster than the one that was imported as %s: %s.", s.Rancher.Name, identity.Why).From(s.ChildUID())
+	if owner, _ := s.TokenOwner.Found(); owner != "" && !s.hasOurToken() {
+		f = f.ReportOnly(fmt.Sprintf("It has the agent of Rancher cluster %s, so it is not adopted. Correct the kubeconfig.", text.Short(owner)))
+	}
+	return one(f)
 }
 
 func (s *Snapshot) hasOurToken() bool {
@@ -55,6 +77,8 @@ func agentElsewhere(s *Snapshot, _ time.Time) []finding.Finding {
 	switch {
 	case s.terminating():
 		f = f.ReportOnly("Namespace cattle-system is being deleted, so nothing can be done until it is gone.")
+	case s.Deployment.Exists() && s.mountedSecret() == "":
+		f = f.ReportOnly("The Deployment mounts no credentials that could be changed. If the cluster belongs here, delete it first.")
 	case s.Rancher.Connected() && f.Is(finding.ServerURLMismatch):
 		f = f.As(v1alpha1.SeverityWarning).ReportOnly("The cluster is connected, so the agent is left alone. Once the new URL works from the child, annotate the Rancher cluster io.cattle.agent.force.deploy=true.")
 	case s.Rancher.Connected():
@@ -64,6 +88,15 @@ func agentElsewhere(s *Snapshot, _ time.Time) []finding.Finding {
 }
 
 func (s *Snapshot) elsewhere() (finding.Finding, bool) {
+	f, stray := s.strayAgent()
+	if _, known := s.Identify(); known.Foreign && known.ChildUID == s.ChildUID() && !f.Is(finding.ForeignAgent) {
+		return finding.ForeignAgent.On(agentRef, "The last agent seen here belonged to another Rancher or another cluster, whose owners may be about to put it back, and none has had a token of this cluster since."), true
+	}
+	return f, stray
+}
+
+// strayAgent goes by what is there now.
+func (s *Snapshot) strayAgent() (finding.Finding, bool) {
 	object, uuid, strayURL := agentRef, "", ""
 	if secret, ok := s.Credentials.Found(); ok {
 		if !s.Deployment.Exists() {
@@ -82,8 +115,6 @@ func (s *Snapshot) elsewhere() (finding.Finding, bool) {
 	owner, _ := s.TokenOwner.Found()
 
 	switch {
-	case s.Previous.Foreign && s.Deployment.Absent() && strayURL == "" && owner == "":
-		return finding.ForeignAgent.On(object, "The agent is gone, and it belonged to another Rancher or another cluster, whose owners may be about to put it back."), true
 	case owner != "" && !s.hasOurToken():
 		return finding.ForeignAgent.On(object, "The agent has a token of Rancher cluster %s, not of %s.", text.Short(owner), s.Rancher.Name), true
 	case strayURL != "" && (sameInstall || !s.Deployment.Exists() && s.hasOurToken()):

@@ -38,13 +38,13 @@ func (s *Snapshot) RollingSince() (time.Time, bool) {
 	if !ok || ptr.Deref(d.Spec.Replicas, 1) == 0 || s.RolledOut() {
 		return time.Time{}, false
 	}
-	since := d.CreationTimestamp.Time
+	since := d.CreationTimestamp
 	for _, c := range d.Status.Conditions {
-		if c.LastUpdateTime.After(since) {
-			since = c.LastUpdateTime.Time
+		if c.LastUpdateTime.After(since.Time) {
+			since = c.LastUpdateTime
 		}
 	}
-	return since, true
+	return s.ourTime(since), true
 }
 
 // currentPods leaves out the pods that are shutting down or belong to an earlier spec.
@@ -93,7 +93,7 @@ func agentStatus(pod *corev1.Pod) corev1.ContainerStatus {
 
 // crashing looks through the moments of a crash loop in which the container runs: the agent has
 // no readiness probe, so it is Ready in each of them.
-func crashing(status corev1.ContainerStatus, now time.Time) bool {
+func (s *Snapshot) crashing(status corev1.ContainerStatus, now time.Time) bool {
 	state, last := status.State, status.LastTerminationState.Terminated
 	switch {
 	case state.Waiting != nil:
@@ -102,7 +102,7 @@ func crashing(status corev1.ContainerStatus, now time.Time) bool {
 		return state.Terminated.ExitCode != 0 && status.RestartCount > 0
 	case state.Running != nil:
 		return status.RestartCount > 1 && last != nil && last.ExitCode != 0 &&
-			last.FinishedAt.Sub(last.StartedAt.Time) < crashWindow && now.Sub(state.Running.StartedAt.Time) < crashWindow
+			last.FinishedAt.Sub(last.StartedAt.Time) < crashWindow && now.Sub(s.ourTime(state.Running.StartedAt)) < crashWindow
 	}
 	return false
 }

@@ -38,7 +38,7 @@ var damage = map[string]edit{
 	"stale token": credential("token", "old"), "neighbour's token": credential("token", "neighbourtoken"), "no URL": credential("url", ""),
 	"other name": env(rancher.EnvCredentialName, "other"), "other URL": otherURL, "other install": otherInstall,
 	"was foreign": wasForeign, "never seen": neverSeen, "webhook": webhook(webhookName), "stuck Job": cleanupJob(time.Hour, 0), "own Rancher": ownRancher,
-	"stuck": terminatingFor(time.Hour, "example.com/keep", "wrangler.cattle.io/x"),
+	"stuck": terminatingFor(time.Hour, "example.com/keep", "controller.cattle.io/x"),
 }
 
 func generate(t *rapid.T, pools ...map[string]edit) *world {

@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,14 +24,14 @@ func (s *Snapshot) blame(f finding.Finding, field string) finding.Finding {
 // leaves the latest other writer of the object. A write that only removes leaves no entry at all,
 // so whoever wrote before our repair is a bystander.
 func (s *Snapshot) rival(f finding.Finding, obj metav1.Object, field string) string {
-	var repaired metav1.Time
+	var repaired time.Time
 	for _, r := range s.Previous.Repairs {
 		if r.Reason == f.Reason {
-			repaired = r.Time
+			repaired = r.Time.Time
 		}
 	}
 	writers := slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == change.FieldManager || e.Subresource == "status" || e.FieldsV1 == nil || e.Time == nil || e.Time.Before(&repaired) ||
+		return e.Manager == change.FieldManager || e.Subresource == "status" || e.FieldsV1 == nil || e.Time == nil || s.ourTime(*e.Time).Before(repaired) ||
 			// It keeps the Deployment's revision annotation, and so is always the latest.
 			e.Manager == "kube-controller-manager"
 	})

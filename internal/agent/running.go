@@ -29,7 +29,7 @@ func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	container := rancher.Container(&d.Spec.Template.Spec)
 	pods := s.currentPods()
 	why := incomplete(container)
-	if why.what == "" && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podReady(pod) && !crashing(agentStatus(pod), now) }) {
+	if why.what == "" && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podReady(pod) && !s.crashing(agentStatus(pod), now) }) {
 		return nil
 	}
 	for _, pod := range pods {
@@ -114,7 +114,7 @@ func (s *Snapshot) containerFault(pod *corev1.Pod, container *corev1.Container, 
 				"Check that the nodes can reach the registry, that the image is there, and Rancher's system-default-registry and pull secrets."}
 		case strings.HasPrefix(waiting.Reason, "CreateContainer"):
 			return cause{what: fmt.Sprintf("container %s cannot be created: %s", name, text.Clean(waiting.Message, 300))}
-		case !crashing(status, now):
+		case !s.crashing(status, now):
 			continue
 		}
 		exit := ptr.Deref(cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated), corev1.ContainerStateTerminated{})
@@ -142,7 +142,7 @@ func imageOf(pod *corev1.Pod, status corev1.ContainerStatus) string {
 // stalled finds a rollout that has had its time, with nothing better to blame.
 func (s *Snapshot) stalled(d *appsv1.Deployment, pods []*corev1.Pod, now time.Time) cause {
 	for _, pod := range pods {
-		if now.Sub(pod.CreationTimestamp.Time) > s.StuckAfter {
+		if now.Sub(s.ourTime(pod.CreationTimestamp)) > s.StuckAfter {
 			waiting := ptr.Deref(agentStatus(pod).State.Waiting, corev1.ContainerStateWaiting{})
 			return cause{what: fmt.Sprintf("pod %s is still not ready (%s)", text.Short(pod.Name), text.Short(cmp.Or(waiting.Reason, string(pod.Status.Phase))))}
 		}

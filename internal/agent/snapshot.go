@@ -21,6 +21,8 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/internal/text"
 )
 
 // Snapshot is all that the checks know.
@@ -34,7 +36,13 @@ type Snapshot struct {
 	MayRecreate bool
 	// ReadAt is when Observe ran.
 	ReadAt time.Time
-	// Outage is why Rancher does not answer. It is only asked while the cluster is not connected.
+	// Skew is the child's clock minus ours.
+	Skew time.Duration
+	// ConnectGrace is how long a new pod has to connect.
+	ConnectGrace time.Duration
+	// ByHand is as in target.Evidence.
+	ByHand bool
+	// Outage is why Rancher does not answer or, for a cluster that it calls connected, why it counts as down.
 	Outage error
 
 	// These are read on every pass. If one fails, the child counts as unread.
@@ -58,6 +66,10 @@ type Snapshot struct {
 	// These are read only when they can matter.
 	// TokenOwner is the Rancher cluster that accepts the token in Credentials, or "".
 	TokenOwner read.Result[string]
+	// NamedAsOurs is true if the Secret is gone, and its name was made from a token of this cluster.
+	NamedAsOurs bool
+	// CA is compared only for a child that has yet to be shown to be ours.
+	CA read.Result[target.CAMatch]
 	// RepairToken is the token that would replace one that is not accepted.
 	RepairToken       string
 	WebhookDeployment read.Result[*appsv1.Deployment]
@@ -80,7 +92,7 @@ func (s *Snapshot) Err() error {
 // ChildUID tells one child from another.
 func (s *Snapshot) ChildUID() string {
 	if ns, ok := s.KubeSystem.Found(); ok {
-		return string(ns.UID)
+		return text.Short(string(ns.UID))
 	}
 	return ""
 }
@@ -172,6 +184,9 @@ func (s *Snapshot) agentIn(container *corev1.Container) rancher.Agent {
 	}
 	return rancher.Agent{Version: version, Cluster: s.Rancher, Server: s.Server}
 }
+
+// ourTime is when, by our clock, the child's showed that time.
+func (s *Snapshot) ourTime(t metav1.Time) time.Time { return t.Add(-s.Skew) }
 
 func (s *Snapshot) terminating() bool {
 	ns, ok := s.Namespace.Found()

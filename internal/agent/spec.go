@@ -107,7 +107,7 @@ func (s *Snapshot) pointsElsewhere() bool {
 
 func caChecksumMismatch(s *Snapshot, _ time.Time) []finding.Finding {
 	d, container, ok := s.agent()
-	if !ok || s.overridden(rancher.EnvCAChecksum) || s.pointsElsewhere() {
+	if !ok || s.overridden(rancher.EnvCAChecksum) || s.pointsElsewhere() || len(s.Server.Missing) > 0 {
 		return nil
 	}
 	have, known := literal(container.Env, rancher.EnvCAChecksum)
@@ -119,9 +119,9 @@ func caChecksumMismatch(s *Snapshot, _ time.Time) []finding.Finding {
 		text.Clean(have, 64), want).Sharing(want)
 	switch {
 	case want != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(s.Server.CACerts)):
-		f = f.ReportOnly("The cacerts setting holds no PEM certificate, and no agent can start with it. Correct the setting.")
+		f = f.ReportOnly("The cacerts setting holds no PEM certificate, and no agent can start with it. " + finding.ChangeCACerts)
 	case want == "" && strictTLS(container) && (s.Server.StrictTLS || s.overridden(rancher.EnvStrictVerify)):
-		f = f.ReportOnly("The cacerts setting is empty while TLS verification is strict, and no agent can start that way. Set cacerts, or set agent-tls-mode to system-store.")
+		f = f.ReportOnly("The cacerts setting is empty while TLS verification is strict, and no agent can start that way. For a public CA, set agent-tls-mode to system-store. " + finding.ChangeCACerts)
 	case s.Rancher.Connected() && (rolledOut(d) || !s.leftUnconfirmed(finding.CAChecksumMismatch)):
 		f = f.ReportOnly("The running agent is left alone while it is connected, and corrected when it no longer is. To do it sooner, annotate the Rancher cluster io.cattle.agent.force.deploy=true.")
 	case want == "" && strictTLS(container):

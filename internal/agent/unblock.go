@@ -81,10 +81,11 @@ func anyReady(list *discoveryv1.EndpointSliceList) bool {
 	})
 }
 
-// isRanchers knows the prefixes of the finalizers that the agent's controllers add.
+// isRanchers knows the prefixes of the finalizers that the agent's controllers add. They add none
+// with wrangler.cattle.io, which K3s's Helm controller and others use.
 func isRanchers(finalizer string) bool {
 	prefix, _, _ := strings.Cut(finalizer, "/")
-	return slices.Contains([]string{"controller.cattle.io", "clusterscoped.controller.cattle.io", "wrangler.cattle.io", "systemcharts.cattle.io"}, prefix)
+	return slices.Contains([]string{"controller.cattle.io", "clusterscoped.controller.cattle.io", "systemcharts.cattle.io"}, prefix)
 }
 
 // finalizing lists what a stuck namespace waits for, itself last.
@@ -106,7 +107,7 @@ func namespaceTerminating(s *Snapshot, now time.Time) []finding.Finding {
 	}
 	ns, _ := s.Namespace.Found()
 	f := finding.NamespaceTerminating.On(read.Ref(ns), "Namespace cattle-system is being deleted, so no agent can be put in it.")
-	if due := ns.DeletionTimestamp.Add(s.StuckAfter); now.Before(due) {
+	if due := s.ourTime(*ns.DeletionTimestamp).Add(s.StuckAfter); now.Before(due) {
 		return one(f.ReportOnly("The agent is restored once the namespace is gone. If Rancher's own finalizers still hold it after --stuck-after, they are removed.").Until(due))
 	}
 

@@ -57,7 +57,7 @@ func healthy(version string, edits ...edit) *world {
 		ReadAt:     noon,
 		StuckAfter: 10 * time.Minute,
 		Server:     rancher.Server{URL: fixture.URL, InstallUUID: fixture.InstallUUID, Version: version},
-		Previous:   v1alpha1.RancherImportStatus{ChildUID: "child"},
+		Previous:   v1alpha1.RancherImportStatus{ChildMemory: v1alpha1.ChildMemory{ChildUID: "child"}},
 		Rancher: &rancherv3.Cluster{ObjectMeta: metav1.ObjectMeta{Name: clusterID}, Status: rancherv3.ClusterStatus{Conditions: []rancherv3.Condition{
 			{Type: "Connected", Status: metav1.ConditionTrue}, {Type: "AgentDeployed", Status: metav1.ConditionTrue},
 		}}},

@@ -22,7 +22,20 @@ type Error struct {
 	Err    error
 }
 
-func (e *Error) Error() string { return text.Short(e.Change.String()) + ": " + fault.Describe(e.Err) }
+// Error hides what a Secret holds, since an admission webhook may quote the object that it refuses.
+func (e *Error) Error() string {
+	var values []string
+	for _, obj := range []client.Object{e.Change.Before, e.Change.After} {
+		if secret, ok := obj.(*corev1.Secret); ok {
+			for key, value := range secret.Data {
+				if key != "url" && key != "namespace" {
+					values = append(values, string(value))
+				}
+			}
+		}
+	}
+	return text.Short(e.Change.String()) + ": " + text.Hide(fault.Describe(e.Err), values...)
+}
 
 func (e *Error) Unwrap() error { return e.Err }
 

@@ -63,9 +63,6 @@ func (r *repairRun) propose(ctx context.Context) (proceed bool, err error) {
 		if err := j.wrongChild(); err != nil {
 			return false, err
 		}
-		if err := r.wrongCA(ctx, j); err != nil {
-			return false, err
-		}
 	}
 	if err := r.loadBrake(ctx); err != nil {
 		return false, err

@@ -23,6 +23,7 @@ import (
 	"github.com/remora/remora/internal/pass"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/report"
+	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -45,8 +46,9 @@ type subject struct {
 	cluster capi.Cluster
 	unowned *pass.Unowned
 	// server is the address of an unowned child.
-	server string
-	status v1alpha1.RancherImportStatus
+	server   string
+	status   v1alpha1.RancherImportStatus
+	identity target.Identity
 	// unsettled is true if its stored history has an open repair.
 	unsettled bool
 	// err is why the last pass gave no verdict.
@@ -59,6 +61,7 @@ func (f *targetFlags) open(ctx context.Context, in scope, commandPath string) (*
 	if err != nil {
 		return nil, err
 	}
+	setup.Outside = true
 	config, live, err := f.dial()
 	if err != nil {
 		return nil, err
@@ -205,6 +208,7 @@ func (s *session) run(ctx context.Context, runner *pass.Runner, subject *subject
 		subject.status = undecided(finding.NotSelected.On(subject.cluster.Ref(), "Auto-import is not on for this Cluster, and no Rancher cluster is linked to it."))
 		return result, nil
 	default:
+		subject.identity = result.Identity
 		return result, save(ctx, result.Status)
 	}
 }

@@ -68,7 +68,7 @@ func (s *session) owner(ctx context.Context, id string) (owner client.ObjectKey,
 		} else if err != nil {
 			continue
 		}
-		link, err := rancher.FindLink(ctx, s.runner.Cache, cluster)
+		link, err := rancher.FindLink(ctx, s.runner.Cache, cluster, "")
 		if err != nil || link.Ambiguity != "" || link.Cluster != nil && link.Cluster.Name == id {
 			return key, err == nil, err
 		}

@@ -29,6 +29,8 @@ type Entry struct {
 	Action v1alpha1.Action
 	// Stops is true if nothing is known of the agent while this stands.
 	Stops bool
+	// Undecided is true if the lack of an Error does not make the cluster healthy while this stands.
+	Undecided bool
 	// Meaning says what was seen and why it matters.
 	Meaning string
 	// Remedy says what to do.
@@ -41,12 +43,12 @@ type Entry struct {
 var order = []*Entry{
 	ClusterDeleting, Paused, RemovedFromRancher, AmbiguousLink, LocalCluster,
 	MachineAgentNeverCheckedIn, MachinePlanFailing,
-	ControlPlaneNotReady, AwaitingImport, NotSelected, ManagedByRancher, HostsRancher,
+	ControlPlaneNotReady, AwaitingImport, NotSelected, ManagedByRancher, BehindRancher, HostsRancher, LinkDisputed, SettingMissing,
 	KubeconfigMissing, KubeconfigRejected, ChildUnreachable, ChildUnauthorized, ChildIdentityChanged,
 	ForeignAgent, ServerURLMismatch, CleanupInProgress, WebhookBlocking, NamespaceTerminating,
 	NamespaceMissing, AgentMissing, ObjectMissing, AgentScaledDown, ImmutableFieldConflict, PermissionsChanged,
 	FeaturesOverridden, FeaturesMissing, FeaturesInvalid, CredentialsStale, CAChecksumMismatch, ServiceAccountReplaced,
-	RancherUnavailable, AgentNotRunning, RancherDisconnected,
+	RancherUnavailable, AgentNotRunning, RancherDisconnected, AgentConnecting,
 	CleanupJobStuck, RancherDeployFailing, AgentVersionSkew, RedeployPending,
 	FleetAgentMissing, FleetRegistrationFailing, FleetReleaseStuck, FleetAgentSilent, FleetOwnerConflict,
 	MachineNotJoined,

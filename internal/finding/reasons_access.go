@@ -2,6 +2,9 @@ package finding
 
 import "github.com/remora/remora/api/v1alpha1"
 
+// ChangeCACerts is part of every remedy that needs another value of that setting.
+const ChangeCACerts = "The setting cacerts is read-only: put the CA in key cacerts.pem of Secret cattle-system/tls-ca, with Rancher's chart value privateCA=true, and restart Rancher."
+
 // Reasons why the child or Rancher cannot be read. An unread child is not known to be broken, so
 // the first four are Warnings, and make Ready Unknown.
 var (
@@ -32,8 +35,8 @@ var (
 	ChildIdentityChanged = &Entry{
 		Reason: "ChildIdentityChanged", Area: Access, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.AdoptRebuiltCluster,
-		Meaning: "The kubeconfig leads to another cluster than before: kube-system has a new UID. An agent there would inherit the old cluster's users and role bindings.",
-		Remedy:  "If the cluster was rebuilt and should keep its Rancher identity, allow AdoptRebuiltCluster. Otherwise correct the kubeconfig, or remove the cluster from Rancher and import it afresh.",
+		Meaning: "The kubeconfig leads to another cluster than Rancher knows: kube-system has a new UID or, in a child that is seen for the first time, the CA is not the one that Rancher recorded. An agent there would inherit the old cluster's users and role bindings.",
+		Remedy:  "If the cluster was rebuilt or has a new CA, and should keep its Rancher identity, allow AdoptRebuiltCluster. Otherwise correct the kubeconfig, or remove the cluster from Rancher and import it afresh.",
 	}
 	ManifestUnavailable = &Entry{
 		Reason: "ManifestUnavailable", Area: Access, Severity: v1alpha1.SeverityError,
@@ -43,8 +46,13 @@ var (
 	RancherUnavailable = &Entry{
 		Reason: "RancherUnavailable", Area: Access, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.RancherConnectedCondition,
-		Meaning:   "The cluster is disconnected or its Fleet agent is silent, and Rancher itself does not answer at its URL. This is one outage, not a fault of each cluster. Disruptive repairs wait, and no failure is counted.",
+		Meaning:   "Rancher itself does not answer at its URL, and the cluster is disconnected, its Fleet agent is silent, or no pod of Rancher holds its Lease, which leaves Connected as it was. This is one outage, not a fault of each cluster. Disruptive repairs wait, and no failure is counted.",
 		Remedy:    "Check Rancher's pods, ingress, DNS and certificate. If Rancher is up and only Remora cannot reach it, set --rancher-url or the proxy variables.",
+	}
+	SettingMissing = &Entry{
+		Reason: "SettingMissing", Area: Access, Severity: v1alpha1.SeverityWarning, Undecided: true,
+		Meaning: "One of Rancher's settings server-url, install-uuid and cacerts does not exist, as during a restore, or one of the first two is empty. Without them it is not known whose agent this is, and nothing is repaired.",
+		Remedy:  "Rancher creates its settings when it starts: let the restore finish, or restart Rancher. Set server-url if it is empty.",
 	}
 	CheckIncomplete = &Entry{
 		Reason: "CheckIncomplete", Area: Access, Severity: v1alpha1.SeverityWarning,

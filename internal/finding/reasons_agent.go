@@ -97,7 +97,7 @@ var (
 	AgentVersionSkew = &Entry{
 		Reason: "AgentVersionSkew", Area: ClusterAgent, Severity: v1alpha1.SeverityWarning,
 		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RequestRancherRedeploy,
-		Meaning: "The agent is connected, and older than the server. For --stuck-after this is an upgrade in progress, and only Info.",
+		Meaning: "The agent is connected, and older than the server. For --stuck-after this is an upgrade in progress, and only Info. Where Rancher has already deployed a newer agent, someone has pinned this one, and it is only reported.",
 		Remedy:  "Ask Rancher to redeploy it: annotate the Rancher cluster io.cattle.agent.force.deploy=true.",
 	}
 	RedeployPending = &Entry{
@@ -135,6 +135,11 @@ var (
 		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RecreateImmutable,
 		Meaning: "One of the agent's bindings refers to another role, perhaps as a deliberate restriction. A roleRef cannot be patched. It is a Warning while the cluster stays connected.",
 		Remedy:  "If this was not meant, delete the binding and create it again from Rancher's manifest.",
+	}
+	AgentConnecting = &Entry{
+		Reason: "AgentConnecting", Area: ClusterAgent, Severity: v1alpha1.SeverityInfo, Undecided: true,
+		Meaning: "The agent is being rolled out, or its pod started less than --import-grace ago, and Rancher has yet to say Connected. Every import and every restart passes through this.",
+		Remedy:  "Nothing to do. If it does not connect, RancherDisconnected or AgentNotRunning follows.",
 	}
 	RancherDisconnected = &Entry{
 		Reason: "RancherDisconnected", Area: ClusterAgent, Severity: v1alpha1.SeverityError,

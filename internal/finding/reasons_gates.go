@@ -44,6 +44,16 @@ var (
 		Meaning: "Two Rancher clusters claim the Cluster, or another owner claims its Rancher cluster. A repair hands a Rancher token to the child, so none is made on a guess.",
 		Remedy:  "Find out which claim is wrong, and remove its owner labels or ownerReference. Deleting a Rancher cluster also removes the agent from the child that it is connected to.",
 	}
+	LinkDisputed = &Entry{
+		Reason: "LinkDisputed", Area: Gates, Severity: v1alpha1.SeverityWarning,
+		Meaning: "Another object has come to claim the Cluster or its Rancher cluster. The child was shown to belong to the first, so that link stands and repairs go on. Turtles takes whichever claimant it lists first.",
+		Remedy:  "Find out who made the later claim, and remove its owner labels or ownerReference.",
+	}
+	BehindRancher = &Entry{
+		Reason: "BehindRancher", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
+		Meaning: "Rancher provisioned this cluster and says that it is connected. Its kubeconfig leads through Rancher, and the command cannot follow it from where it runs.",
+		Remedy:  "To have it checked, pass a --rancher-url that works from here, or read the manager's verdict with --from-status.",
+	}
 	ManagedByRancher = &Entry{
 		Reason: "ManagedByRancher", Area: Gates, Severity: v1alpha1.SeverityInfo,
 		Meaning: "Rancher provisioned this cluster and deploys its agent through machine plans. The agent is only reported on; Fleet and machine checks still run.",

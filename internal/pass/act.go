@@ -163,7 +163,8 @@ func (p *pass) apply(ctx context.Context, v *view, step Step) error {
 			return nil
 		}
 	case done && step.Action == v1alpha1.AdoptRebuiltCluster:
-		p.status.ChildUID = v.agent.ChildUID()
+		_, known := v.agent.Identify()
+		p.status.ChildMemory = v1alpha1.ChildMemory{ChildUID: v.agent.ChildUID(), Foreign: known.Foreign && known.ChildUID == v.agent.ChildUID()}
 	case done && step.Action == v1alpha1.RequestRancherRedeploy:
 		p.status.RedeployPending = false
 	}

@@ -73,10 +73,7 @@ func (p *pass) check(v *view) {
 	}
 
 	p.status.AgentVersion = v.agent.Version().String()
-	p.status.Foreign = finding.Has(v.findings, finding.ForeignAgent)
-	if !finding.Has(v.findings, finding.ChildIdentityChanged) && !v.agent.Unproven() {
-		p.status.ChildUID = text.Short(v.agent.ChildUID())
-	}
+	p.identity, p.status.ChildMemory = v.agent.Identify()
 	if v.agent.Redeployed() {
 		p.status.RedeployPending = false
 	}

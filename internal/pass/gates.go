@@ -26,6 +26,9 @@ func gates(s standing, previous v1alpha1.RancherImportStatus, grace time.Duratio
 	if f, closed := closedGate(s, previous, grace, now); closed {
 		findings = append(findings, f)
 	}
+	if s.link.Dispute != "" {
+		findings = append(findings, finding.LinkDisputed.On(s.cluster.Ref(), "%s. The child was shown to be %s, so that link stands.", s.link.Dispute, previous.RancherCluster))
+	}
 	switch ref := s.cluster.Ref(); {
 	case s.link.Managed:
 		findings = append(findings, finding.ManagedByRancher.On(ref, "Rancher provisioned this cluster, so its agent is only reported on."))

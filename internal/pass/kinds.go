@@ -61,6 +61,13 @@ func Kinds(version capi.Version) []management.Kind {
 				return all(ctx, cache, obj)
 			},
 		},
+		{
+			Object: &corev1.Namespace{},
+			Trim:   func(obj client.Object) { obj.SetAnnotations(nil) },
+			Clusters: func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
+				return Clusters(ctx, cache, version, client.InNamespace(obj.GetName()))
+			},
+		},
 		// Features decide what a repair writes, and never whether there is one.
 		{Object: &rancherv3.Feature{}, Optional: true, Trim: trimMarks},
 		{Object: &v1alpha1.RancherImportPolicy{}, Optional: true, Clusters: all},
@@ -72,13 +79,6 @@ func Kinds(version capi.Version) []management.Kind {
 	return append(kinds,
 		management.Kind{Object: version.NewCluster(), Sharded: true, Trim: capi.Trim, Clusters: management.Itself},
 		machines.Kind(version),
-		management.Kind{
-			Object: &corev1.Namespace{},
-			Trim:   func(obj client.Object) { obj.SetAnnotations(nil) },
-			Clusters: func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
-				return Clusters(ctx, cache, version, client.InNamespace(obj.GetName()))
-			},
-		},
 		management.Kind{
 			Object:   &rancherv3.ProvisioningCluster{},
 			Optional: true,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
@@ -19,6 +20,7 @@ import (
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/repair"
+	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/remote"
 )
 
@@ -67,7 +69,7 @@ func (p *pass) observe(ctx context.Context) (*view, error) {
 	}
 	// What was known of another Rancher cluster's child does not carry over.
 	if linked := v.link.Cluster; linked != nil && linked.Name != p.status.RancherCluster {
-		p.status.RancherCluster, p.status.ChildUID, p.status.Foreign, p.status.RedeployPending = linked.Name, "", false, false
+		p.status.RancherCluster, p.status.ChildMemory, p.status.RedeployPending = linked.Name, v1alpha1.ChildMemory{}, false
 	}
 	v.findings = gates(v.standing, p.status, p.ImportGrace, v.now)
 	if err := p.observeMachines(ctx, v); err != nil {
@@ -83,7 +85,7 @@ func (p *pass) observe(ctx context.Context) (*view, error) {
 	}
 	var unread *childError
 	if errors.As(err, &unread) {
-		v.findings, v.probed = append(v.findings, unread.finding), errors.Is(err, remote.ErrUnreachable)
+		v.findings, v.probed = append(v.findings, p.explainUnread(ctx, v, unread.finding)...), errors.Is(err, remote.ErrUnreachable)
 		return v, nil
 	}
 	if err != nil {
@@ -108,7 +110,7 @@ func (p *pass) observeManagement(ctx context.Context, v *view) error {
 		}
 		v.link = rancher.Link{Claimed: true, Cluster: cluster, Managed: rancher.Administrated(cluster)}
 		v.cluster.ControlPlaneReady = true
-	} else if v.link, err = rancher.FindLink(ctx, p.Cache, p.Cluster); err != nil {
+	} else if v.link, err = p.findLink(ctx); err != nil {
 		return err
 	}
 	if v.covered = v.selected || v.link.Claimed; v.covered {
@@ -125,19 +127,27 @@ func (p *pass) observeChild(ctx context.Context, v *view) error {
 	readCtx, cancel := context.WithTimeout(ctx, childTimeout)
 	defer cancel()
 	id := v.link.Cluster.Name
-	s := &agent.Snapshot{Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter}
+	s := &agent.Snapshot{Rancher: v.link.Cluster, Server: v.server, Previous: p.status, StuckAfter: p.StuckAfter, ConnectGrace: p.ImportGrace, ByHand: p.Unowned != nil}
 	v.repairToken = sync.OnceValues(func() (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
 		defer cancel()
-		return p.tokens.ForRepair(ctx, p.Cache, id)
+		return p.repairToken(ctx, p.Cache, id)
 	})
 	sources := agent.Sources{
 		Child: child,
 		TokenOwner: func(ctx context.Context, token string) (string, error) {
-			return p.tokens.Owner(ctx, id, token, v.now.Add(-tokenSearchAge))
+			owner, err := p.tokens.Owner(ctx, id, token, v.now.Add(-tokenSearchAge))
+			if err == nil && owner == "" {
+				err = rancher.KeepsTokens(ctx, p.Live, id)
+			}
+			return owner, err
 		},
 		RepairToken: v.repairToken,
-		Ping:        func(ctx context.Context) error { return p.Web.Ping(ctx, v.server) },
+		Named: func(ctx context.Context, secret string) (bool, error) {
+			return p.tokens.Named(ctx, id, v.server.URL, secret)
+		},
+		CA:     func(ctx context.Context) (target.CAMatch, error) { return target.ReadCA(ctx, p.Live, child, id) },
+		Outage: func(ctx context.Context) error { return p.rancherOutage(ctx, v) },
 	}
 	var fleetSnapshot *fleet.Snapshot
 	read.Together(
@@ -167,4 +177,26 @@ func (p *pass) connect(ctx context.Context) (*remote.Child, error) {
 		return p.Unowned.Child, nil
 	}
 	return p.Children.Connect(ctx, p.Cluster.Key())
+}
+
+func (p *pass) findLink(ctx context.Context) (rancher.Link, error) {
+	var proven string
+	if p.status.Proven() {
+		proven = p.status.RancherCluster
+	}
+	return rancher.FindLink(ctx, p.Cache, p.Cluster, proven)
+}
+
+func (p *pass) repairToken(ctx context.Context, from client.Reader, id string) (string, error) {
+	if err := rancher.KeepsTokens(ctx, from, id); err != nil {
+		return "", err
+	}
+	return p.tokens.ForRepair(ctx, from, id)
+}
+
+func (p *pass) rancherOutage(ctx context.Context, v *view) error {
+	if v.link.Cluster.Connected() {
+		return p.Liveness.Down(ctx, v.server, v.now.Add(-2*rancher.LivenessInterval))
+	}
+	return p.Web.Ping(ctx, v.server)
 }

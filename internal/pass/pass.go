@@ -11,6 +11,7 @@ import (
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/change"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/remote"
 )
 
@@ -56,6 +57,8 @@ type Result struct {
 	// Covered is false for a Cluster that is neither selected nor linked. It has no status.
 	Covered bool
 	Status  v1alpha1.RancherImportStatus
+	// Identity is the zero value if the child was not read.
+	Identity target.Identity
 	// Steps is what was done, each with the changes that were made.
 	Steps []Step
 	// RecheckAt is when to look again even if no watch rings, or zero if there is no hurry.
@@ -72,9 +75,10 @@ type pass struct {
 	*Runner
 	Request
 
-	status  v1alpha1.RancherImportStatus
-	steps   []Step
-	yielded bool
+	status   v1alpha1.RancherImportStatus
+	identity target.Identity
+	steps    []Step
+	yielded  bool
 	// forestalled is as in repair.Evidence, until the next look has been judged.
 	forestalled []finding.Finding
 	// dropped holds the actions that are not to be tried again, with the findings that say why.
@@ -107,7 +111,7 @@ func (r *Runner) Run(ctx context.Context, request Request) (Result, error) {
 		}
 		if !acted {
 			p.report(v)
-			return Result{Covered: true, Status: p.status, Steps: p.steps, RecheckAt: p.recheckAt(v)}, nil
+			return Result{Covered: true, Status: p.status, Identity: p.identity, Steps: p.steps, RecheckAt: p.recheckAt(v)}, nil
 		}
 	}
 }

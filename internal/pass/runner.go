@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
@@ -27,6 +28,8 @@ type Setup struct {
 	RepairWindow int
 	ImportGrace  time.Duration
 	StuckAfter   time.Duration
+	// Outside is true where Remora does not run in the management cluster.
+	Outside bool
 }
 
 // Runner runs passes. Those for different clusters may run at once.
@@ -38,6 +41,7 @@ type Runner struct {
 	Live     client.Client
 	Children *remote.Pool
 	Brake    *repair.Brake
+	Liveness *rancher.Liveness
 
 	tokens    *rancher.Tokens
 	liveRules *singleflight.Group
@@ -51,12 +55,21 @@ func NewRunner(ctx context.Context, setup Setup, cache *management.Cache, ring f
 	if err := cache.Live.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem); err != nil {
 		return nil, fmt.Errorf("identifying the management cluster: %w", err)
 	}
+	children := remote.NewPool(cache.Live, ring)
+	if setup.Outside {
+		children.Route = func(config *rest.Config) {
+			if server, err := rancher.ReadServer(ctx, cache); err == nil {
+				setup.Web.RouteFromOutside(server, config)
+			}
+		}
+	}
 	return &Runner{
 		Setup:         setup,
 		Cache:         cache,
 		Live:          cache.Live,
-		Children:      remote.NewPool(cache.Live, ring),
+		Children:      children,
 		Brake:         repair.NewBrake(setup.RepairWindow),
+		Liveness:      &rancher.Liveness{Live: cache.Live, Web: setup.Web},
 		tokens:        &rancher.Tokens{Live: cache.Live},
 		liveRules:     &singleflight.Group{},
 		managementUID: string(kubeSystem.UID),

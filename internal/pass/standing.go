@@ -87,7 +87,7 @@ func (p *pass) linkHolds(ctx context.Context, v *view, step Step) (bool, error) 
 		return true, nil
 	}
 	// Only the cache's indexes can tell of a second claimant.
-	link, err := rancher.FindLink(ctx, p.Cache, p.Cluster)
+	link, err := p.findLink(ctx)
 	return link.Ambiguity == "" && link.Cluster != nil && link.Cluster.Name == was.Name, err
 }
 
@@ -113,7 +113,7 @@ func (p *pass) tokensHold(ctx context.Context, v *view, step Step) (bool, error)
 	id := v.link.Cluster.Name
 	// A restore with a token that was just revoked replaces nothing, and the next pass corrects it.
 	if step.disruptive() && v.agent.RepairToken != "" {
-		if token, err := p.tokens.ForRepair(ctx, p.Live, id); err != nil || token != v.agent.RepairToken {
+		if token, err := p.repairToken(ctx, p.Live, id); err != nil || token != v.agent.RepairToken {
 			return false, err
 		}
 	}

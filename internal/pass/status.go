@@ -1,9 +1,7 @@
 package pass
 
 import (
-	"encoding/base64"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,12 +36,7 @@ func (v *view) redact(message string) string {
 	if v.agent == nil {
 		return message
 	}
-	for _, token := range []string{v.agent.Token(), v.agent.RepairToken} {
-		if len(token) >= 8 {
-			message = strings.NewReplacer(token, "[hidden]", base64.StdEncoding.EncodeToString([]byte(token)), "[hidden]").Replace(message)
-		}
-	}
-	return v.child.Redact(message)
+	return v.child.Redact(text.Hide(message, v.agent.Token(), v.agent.RepairToken))
 }
 
 // The back-off for what no watch reports: each wait is half the age of the fault.

@@ -45,9 +45,11 @@ const (
 )
 
 // Owner is the Cluster that a Rancher cluster's owner labels name, if they name one.
+// As for Turtles, they count only beside the label `owned`.
 func Owner(cluster client.Object) (client.ObjectKey, bool) {
 	key := client.ObjectKey{Namespace: cluster.GetLabels()[OwnerNamespaceLabel], Name: cluster.GetLabels()[OwnerLabel]}
-	return key, key.Namespace != "" && key.Name != ""
+	_, owned := cluster.GetLabels()[ownedLabel]
+	return key, owned && key.Namespace != "" && key.Name != ""
 }
 
 // Link is how a CAPI Cluster is tied to Rancher.
@@ -58,6 +60,8 @@ type Link struct {
 	Cluster *rancherv3.Cluster
 	// Ambiguity says who disagrees, or is empty.
 	Ambiguity string
+	// Dispute says who else claims a link that stands because it was proven, or is empty.
+	Dispute string
 	// Managed is true if Rancher provisioned the Cluster.
 	Managed bool
 }
@@ -68,7 +72,9 @@ func Administrated(cluster *rancherv3.Cluster) bool {
 }
 
 // FindLink follows owner labels and provisioning Clusters, from a cache with the indexes above.
-func FindLink(ctx context.Context, cache client.Reader, cluster capi.Cluster) (Link, error) {
+// proven is the Rancher cluster that the child has been shown to belong to, if any. Every user of
+// Rancher can add a claimant, so that link stands against later ones.
+func FindLink(ctx context.Context, cache client.Reader, cluster capi.Cluster, proven string) (Link, error) {
 	var labelled rancherv3.ClusterList
 	if err := cache.List(ctx, &labelled, client.MatchingFields{OwnerIndex: cluster.Key().String()}); err != nil {
 		return Link{}, fmt.Errorf("listing Rancher clusters: %w", err)
@@ -86,19 +92,21 @@ func FindLink(ctx context.Context, cache client.Reader, cluster capi.Cluster) (L
 	if provisioning != nil && provisioning.Status.ClusterName != "" && !slices.Contains(ids, provisioning.Status.ClusterName) {
 		ids = append(ids, provisioning.Status.ClusterName)
 	}
-	switch {
-	case len(ids) == 0:
-		return link, nil
-	case len(ids) > 1:
-		slices.Sort(ids)
+	slices.Sort(ids)
+	if i := slices.Index(ids, proven); i >= 0 && len(ids) > 1 {
+		link.Dispute = fmt.Sprintf("Rancher cluster %s claims this Cluster too", text.Short(text.List(slices.Delete(ids, i, i+1), 5)))
+		ids = []string{proven}
+	}
+	if len(ids) > 1 {
 		link.Ambiguity = fmt.Sprintf("Rancher clusters %s each claim this Cluster", text.Short(text.List(ids, 5)))
+	}
+	if len(ids) != 1 {
 		return link, nil
-	case len(labelled.Items) == 1:
-		link.Cluster = &labelled.Items[0]
-	default:
-		if link.Cluster, link.Ambiguity, err = followProvisioning(ctx, cache, provisioning, managed); err != nil {
-			return Link{}, err
-		}
+	}
+	if i := slices.IndexFunc(labelled.Items, func(c rancherv3.Cluster) bool { return c.Name == ids[0] }); i >= 0 {
+		link.Cluster = &labelled.Items[i]
+	} else if err := link.followProvisioning(ctx, cache, provisioning, proven); err != nil {
+		return Link{}, err
 	}
 	link.Managed = managed || link.Cluster != nil && Administrated(link.Cluster)
 	return link, nil
@@ -127,26 +135,32 @@ func provisioningCluster(ctx context.Context, cache client.Reader, cluster capi.
 
 // followProvisioning takes a provisioning Cluster at its word only if nobody contradicts it:
 // a tenant can write one, status and all.
-func followProvisioning(ctx context.Context, cache client.Reader, provisioning *rancherv3.ProvisioningCluster, managed bool) (_ *rancherv3.Cluster, ambiguity string, _ error) {
+func (l *Link) followProvisioning(ctx context.Context, cache client.Reader, provisioning *rancherv3.ProvisioningCluster, proven string) error {
 	id := provisioning.Status.ClusterName
 	result := read.Get[rancherv3.Cluster](ctx, cache, "", id)
 	cluster, found := result.Found()
 	if !found {
-		return nil, "", result.Err()
+		return result.Err()
 	}
 	claim := fmt.Sprintf("Provisioning Cluster %s names Rancher cluster %s", client.ObjectKeyFromObject(provisioning), id)
 	if _, ok := Owner(cluster); ok {
-		return nil, claim + ", whose owner labels name another Cluster", nil
+		l.Ambiguity = claim + ", whose owner labels name another Cluster"
+		return nil
 	}
 	var claimants rancherv3.ProvisioningClusterList
 	if err := cache.List(ctx, &claimants, client.MatchingFields{ClaimIndex: id}); err != nil {
-		return nil, "", fmt.Errorf("listing provisioning Clusters: %w", err)
+		return fmt.Errorf("listing provisioning Clusters: %w", err)
 	}
+	switch claim += ", and so does another provisioning Cluster"; {
 	// A forged claim must not cost a Rancher-provisioned cluster its link.
-	if len(claimants.Items) > 1 && (!managed || !madeFrom(cluster, provisioning)) {
-		return nil, claim + ", and so does another provisioning Cluster", nil
+	case len(claimants.Items) <= 1 || l.Managed && madeFrom(cluster, provisioning):
+		l.Cluster = cluster
+	case id == proven:
+		l.Cluster, l.Dispute = cluster, claim
+	default:
+		l.Ambiguity = claim
 	}
-	return cluster, "", nil
+	return nil
 }
 
 // madeFrom reads the annotations with which Rancher marks an object that it generated.

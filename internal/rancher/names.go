@@ -11,6 +11,7 @@ const (
 	Namespace         = "cattle-system"
 	AgentName         = "cattle-cluster-agent"
 	AgentContainer    = "cluster-register"
+	AssetsContainer   = "rancher-charts-copy"
 	ServiceAccount    = "cattle"
 	AdminRole         = "cattle-admin"
 	AdminBinding      = "cattle-admin-binding"

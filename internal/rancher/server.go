@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,6 +21,7 @@ import (
 // Server is the settings and feature flags of the Rancher server.
 type Server struct {
 	URL             string
+	InternalURL     string
 	CACerts         string
 	InternalCACerts string
 	InstallUUID     string
@@ -31,32 +33,39 @@ type Server struct {
 	ManagesVersions bool
 	// Features holds the flags that have a Feature object.
 	Features map[string]bool
+	// Missing names the settings that an agent is judged by, and that do not exist or must not be empty.
+	Missing []string
 }
 
-// ReadServer reads the settings and flags. A setting that does not exist is empty.
+// ReadServer reads the settings and flags. A restore of Rancher deletes them for a while.
 func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 	var settings rancherv3.SettingList
 	if err := from.List(ctx, &settings, client.UnsafeDisableDeepCopy); err != nil {
 		return Server{}, fmt.Errorf("listing Rancher's settings: %w", err)
 	}
-	setting := func(name string) string {
-		for i := range settings.Items {
-			if s := &settings.Items[i]; s.Name == name {
-				return cmp.Or(s.Value, s.Default)
-			}
+	values := map[string]string{}
+	for i := range settings.Items {
+		if s := &settings.Items[i]; slices.Contains(SettingNames, s.Name) {
+			values[s.Name] = cmp.Or(s.Value, s.Default)
 		}
-		return ""
 	}
 	server := Server{
-		URL:             setting("server-url"),
-		CACerts:         setting("cacerts"),
-		InternalCACerts: setting("internal-cacerts"),
-		InstallUUID:     setting("install-uuid"),
-		Version:         setting("server-version"),
-		AgentImage:      setting("agent-image"),
-		StrictTLS:       setting("agent-tls-mode") == "strict",
-		ManagesVersions: cmp.Or(setting("imported-cluster-version-management"), "true") == "true",
+		URL:             values["server-url"],
+		InternalURL:     values["internal-server-url"],
+		CACerts:         values["cacerts"],
+		InternalCACerts: values["internal-cacerts"],
+		InstallUUID:     values["install-uuid"],
+		Version:         values["server-version"],
+		AgentImage:      values["agent-image"],
+		StrictTLS:       cmp.Or(values["agent-tls-mode"], "strict") == "strict",
+		ManagesVersions: cmp.Or(values["imported-cluster-version-management"], "true") == "true",
 		Features:        map[string]bool{},
+	}
+	for _, name := range []string{"server-url", "install-uuid", "cacerts"} {
+		// A public CA leaves cacerts empty.
+		if value, exists := values[name]; !exists || value == "" && name != "cacerts" {
+			server.Missing = append(server.Missing, name)
+		}
 	}
 
 	var features rancherv3.FeatureList
@@ -72,7 +81,7 @@ func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 
 // SettingNames lists the settings that ReadServer reads.
 var SettingNames = []string{
-	"server-url", "cacerts", "internal-cacerts", "install-uuid", "server-version",
+	"server-url", "internal-server-url", "cacerts", "internal-cacerts", "install-uuid", "server-version",
 	"agent-image", "agent-tls-mode", "imported-cluster-version-management",
 }
 

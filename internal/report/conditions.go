@@ -81,6 +81,9 @@ func (v Verdict) ready() metav1.Condition {
 	if !v.Checked[v1alpha1.AgentHealthyCondition] {
 		return v.unknown(v1alpha1.ReadyCondition)
 	}
+	if f, ok := v.first(func(_ finding.Finding, e *finding.Entry) bool { return e.Undecided }); ok {
+		return because(v1alpha1.ReadyCondition, metav1.ConditionUnknown, f)
+	}
 	return metav1.Condition{Type: v1alpha1.ReadyCondition, Status: metav1.ConditionTrue, Reason: reasonHealthy}
 }
 
@@ -103,9 +106,12 @@ func (v Verdict) part(conditionType, reasonWhenTrue string) metav1.Condition {
 // connected is Rancher's word, with the reason that Rancher does not give.
 func (v Verdict) connected() metav1.Condition {
 	const conditionType = v1alpha1.RancherConnectedCondition
+	outage, down := v.first(func(f finding.Finding, _ *finding.Entry) bool { return f.Is(finding.RancherUnavailable) })
 	switch {
 	case v.Rancher == nil:
 		return v.unknown(conditionType)
+	case v.Rancher.Connected() && down:
+		return because(conditionType, metav1.ConditionUnknown, outage)
 	case v.Rancher.Connected():
 		return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: "Connected"}
 	}

@@ -34,7 +34,7 @@ func hide(match string) string {
 	if strings.HasPrefix(match, "://") {
 		return "://[hidden]@"
 	}
-	return "[hidden]"
+	return hidden
 }
 
 // Short cleans a name or a value for use inside a sentence.

@@ -38,7 +38,12 @@ type simulated struct {
 
 func simulate(t *testing.T, s *labtest.Scenario, options lab.ClusterOptions) simulated {
 	t.Helper()
-	api, err := simchild.New(simchild.Options{})
+	return simulateWith(t, s, options, simchild.Options{})
+}
+
+func simulateWith(t *testing.T, s *labtest.Scenario, options lab.ClusterOptions, child simchild.Options) simulated {
+	t.Helper()
+	api, err := simchild.New(child)
 	s.Must(err)
 	t.Cleanup(api.Stop)
 	options.Child, err = s.Plug(t.Context(), api.RESTConfig(api.IssueToken(kube.AdminUser)), api.Kubeconfig(api.IssueToken(lab.RemoraUser)))

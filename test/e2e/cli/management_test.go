@@ -94,7 +94,7 @@ func TestWithoutClusterAPIOrRemorasCRDs(t *testing.T) {
 		published := &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": fixture.NewCA() + sharedRoot},
 		}
-		s.Must(child.Client.Create(ctx, published))
+		s.Must(child.Client.Update(ctx, published))
 		mark := child.Server.Mark()
 		repair := func(args ...string) lab.Result {
 			return s.Remora(append([]string{"repair", "--rancher-cluster=c-w2r9d", kubeconfigFile(t, child.Kubeconfig), "--import-grace=0"}, args...)...)
@@ -102,7 +102,7 @@ func TestWithoutClusterAPIOrRemorasCRDs(t *testing.T) {
 
 		refuses(t, repair("--yes"), "does not have the CA that Rancher recorded for c-w2r9d")
 		g.Expect(mark.Writes(lab.RemoraUser)).To(BeEmpty())
-		g.Expect(repair("--dry-run", "--allow=AdoptRebuiltCluster").Stdout).To(ContainSubstring("RestoreObjects"))
+		g.Expect(repair("--dry-run", "--allow=AdoptRebuiltCluster").Stdout).To(ContainSubstring("AdoptRebuiltCluster"))
 		published.Data["ca.crt"] += ca // As in the middle of a rotation.
 		s.Must(child.Client.Update(ctx, published))
 		g.Expect(repair("--dry-run").Stdout).To(ContainSubstring("RestoreObjects"))

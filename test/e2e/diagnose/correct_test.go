@@ -131,7 +131,7 @@ func TestSpellingAloneCausesNoWrite(t *testing.T) {
 	} {
 		f.Must(f.Rancher.SetSetting(f.ctx, setting[0], setting[1]))
 		f.expectNoWrite()
-		f.Expect(f.status().Condition(v1alpha1.ReadyCondition).Reason).To(Equal("RancherDisconnected"), "with %q", setting)
+		f.Expect(f.status().Condition(v1alpha1.ReadyCondition).Reason).To(Equal("AgentConnecting"), "with %q", setting)
 	}
 }
 

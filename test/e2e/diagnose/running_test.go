@@ -154,9 +154,12 @@ func TestFeaturesFromAgentEnvVarsAreTheirOwnersChoice(t *testing.T) {
 
 func TestDisconnectedClusterWithASoundAgentSaysWhatWasVerified(t *testing.T) {
 	f := imported(t)
-	f.startHealthy()
+	manager := f.startHealthy()
 	f.c.Rancher.Freeze(true)
 	f.sayDisconnected()
+	f.Expect(f.WaitReady(f.c, "AgentConnecting").Condition(v1alpha1.ReadyCondition).Status).To(Equal(metav1.ConditionUnknown), "its pod is new")
+	manager.Stop()
+	f.start("--import-grace=0s")
 	f.waitFinding("RancherDisconnected", "Rancher answers", "objects, URL, token, CA checksum and features are right", "Read the agent's log")
 	status := f.WaitReady(f.c, "RancherDisconnected")
 	f.Expect(status.Condition(v1alpha1.AgentHealthyCondition).Status).To(Equal(metav1.ConditionTrue))

@@ -12,18 +12,33 @@ import (
 
 const olderImage = "rancher/rancher-agent:v2.14.4"
 
+func TestF14_AnImageThatWasPinnedByHandStays(t *testing.T) {
+	f := imported(t)
+	f.startHealthy("--stuck-after=0s")
+	f.editAgent(setImage(olderImage))
+	f.Expect(f.waitFinding("AgentVersionSkew", "pinned this image").Action).To(BeEmpty())
+	f.expectNoWrite()
+}
+
 func TestF14_RancherIsAskedOnceToRedeployAnOldAgent(t *testing.T) {
 	f := imported(t)
 	current := lab.AgentContainer(f.agent()).Image
+	missUpgrade := func() {
+		f.c.Rancher.HoldDeploys(true)
+		f.Must(f.c.Rancher.EditStatus(f.ctx, func(status *rancher.ClusterStatus) { status.AgentImage = olderImage }))
+		f.editAgent(setImage(olderImage))
+	}
 	f.startHealthy("--stuck-after=1s")
 
-	f.editAgent(setImage(olderImage))
+	missUpgrade()
+	f.wait("Rancher is asked", func() bool { return f.c.Rancher.Object().Annotations[rancher.ForceDeployAnnotation] == "true" })
+	f.c.Rancher.HoldDeploys(false)
 	f.expectRepair("AgentVersionSkew", v1alpha1.RequestRancherRedeploy, askRancher)
 	f.Expect(lab.AgentContainer(f.agent()).Image).To(Equal(current))
 
 	// Rancher has reset its annotation, and the agent is behind again.
 	f.Expect(f.c.Rancher.Object().Annotations).To(HaveKeyWithValue(rancher.ForceDeployAnnotation, "false"))
-	f.editAgent(setImage(olderImage))
+	missUpgrade()
 	f.waitFinding("RepairHeld", "is asked only once")
 	f.expectNoWrite()
 }

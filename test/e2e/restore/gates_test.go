@@ -63,13 +63,22 @@ func TestF21_APausedAmbiguousOrDeletingClusterGetsNoWrite(t *testing.T) {
 	}, func(x *subject) { x.must(x.Patch(x.ctx, `{"spec":{"paused":false}}`)) })
 	x.annotationGate("the paused annotation", "Paused", "cluster.x-k8s.io/paused", "")
 
-	var second *rancher.Cluster
-	x.gate("two Rancher clusters", metav1.ConditionFalse, "AmbiguousLink", func(x *subject) {
-		var err error
-		second, err = x.s.Rancher.AddCluster(x.ctx, rancher.ClusterOptions{Labels: x.Rancher.Object().Labels})
+	x.step("a later claimant does not unseat a proven link", func(x *subject) {
+		second, err := x.s.Rancher.AddCluster(x.ctx, rancher.ClusterOptions{Labels: x.Rancher.Object().Labels})
 		x.must(err)
-		x.finds("AmbiguousLink", says(x.Rancher.ID), says(second.ID))
-	}, func(x *subject) { x.must(second.Delete(x.ctx)) })
+		x.finds("LinkDisputed", says(x.Rancher.ID), says(second.ID), HaveField("Severity", v1alpha1.SeverityWarning))
+		x.remove(agentService())
+		x.repairs(createService)
+
+		x.gate("with no proof, two claimants are ambiguous", metav1.ConditionFalse, "AmbiguousLink", func(x *subject) {
+			x.must(x.s.Client.Delete(x.ctx, &v1alpha1.RancherImport{ObjectMeta: named(x.Namespace, x.Name)}))
+			x.finds("AmbiguousLink", says(x.Rancher.ID), says(second.ID))
+		}, func(x *subject) {
+			unowned := x.rancherCluster()
+			unowned.SetName(second.ID)
+			x.patch(x.s.Client, unowned, `{"metadata":{"labels":{"cluster-api.cattle.io/owned":null}}}`)
+		})
+	})
 
 	x.step("deleting", func(x *subject) {
 		x.must(x.Patch(x.ctx, `{"metadata":{"finalizers":["cluster.cluster.x-k8s.io"]}}`))

@@ -23,7 +23,7 @@ func TestF07_OnlyRanchersFinalizersAreRemovedFromAStuckNamespace(t *testing.T) {
 	x := imported(t)
 	x.must(x.Rancher.AddFinalizers(x.ctx))
 	held := &corev1.ConfigMap{ObjectMeta: inAgentNamespace("held")}
-	held.Finalizers = []string{"wrangler.cattle.io/config", theirs}
+	held.Finalizers = []string{"systemcharts.cattle.io/rancher-managed-plan", theirs}
 	elsewhere := &corev1.ConfigMap{ObjectMeta: named("default", "elsewhere")}
 	elsewhere.Finalizers = held.Finalizers
 	x.create(held, elsewhere)

@@ -270,6 +270,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              unproven:
+                description: unproven is true while that child has only been seen,
+                  and not shown to be the Rancher cluster's.
+                type: boolean
             type: object
         type: object
     served: true
