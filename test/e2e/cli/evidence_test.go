@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
@@ -24,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/fixture"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/lab/rancher"
@@ -89,10 +91,12 @@ func TestLostEvidenceNeverCountsInFavourOfAWrite(t *testing.T) {
 			return s.Remora("repair", "--yes", quickly, "--rancher-cluster", id, kubeconfigFile(t, y.Child.Kubeconfig))
 		}
 		s.Must(y.Child.Client.Delete(ctx, y.credentials(t)))
-		refuses(t, as(x.Rancher.ID), "does not have the CA")
-		x.Rancher.Freeze(true)
-		s.Must(x.Rancher.EditStatus(ctx, func(status *rancher.ClusterStatus) { status.CACert = "" }))
 		refuses(t, as(x.Rancher.ID), "is connected")
+		x.Rancher.Freeze(true)
+		s.Must(x.Rancher.EditStatus(ctx, func(status *rancher.ClusterStatus) {
+			status.Conditions, status.CACert = nil, base64.StdEncoding.EncodeToString([]byte(fixture.NewCA()))
+		}))
+		refuses(t, as(x.Rancher.ID), "does not have the CA")
 		g.Expect(y.writes()).To(BeZero())
 
 		exits(t, 0, as(y.Rancher.ID))
