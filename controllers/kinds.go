@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/pass"
 )
@@ -16,6 +17,10 @@ import (
 // watchKinds waits for the kinds without which no pass can run, and takes up the others as they come.
 func (r *reconciler) watchKinds(ctx context.Context, cached *management.Cache) error {
 	kinds := append([]management.Kind{records}, pass.Kinds(r.version)...)
+	for i := range kinds {
+		// Only the command line does without Remora's own CRDs.
+		kinds[i].Optional = kinds[i].Optional && kinds[i].GVK().Group != v1alpha1.GroupVersion.Group
+	}
 	informers := make([]cache.Cache, len(kinds))
 	load := func(i int) func() error {
 		return func() (err error) {

@@ -48,12 +48,13 @@ type RancherImportPolicySpec struct {
 	ClusterSelector *Selector `json:"clusterSelector,omitempty"`
 
 	// priority decides between policies that match one Cluster: the highest applies, in place of
-	// --mode and --allow. On a tie, an action runs only if each of the tied policies permits it.
+	// the others and of --allow. On a tie, an action runs only if each of the tied policies permits it.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
 
-	// mode is Repair, or Observe to report and never write. --read-only overrides it.
-	// +kubebuilder:default=Repair
+	// mode is Repair, or Observe to report and never write. Absent, the mode is what it would be
+	// without this policy: that of the highest matching policy that has one, or else --mode.
+	// --read-only overrides it.
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
@@ -71,7 +72,9 @@ type RancherImportPolicySpec struct {
 }
 
 // Selector is a Kubernetes label selector that is checked when it is applied.
+// An empty one is refused, since a missing value would make it choose every Cluster.
 // +structType=atomic
+// +kubebuilder:validation:XValidation:rule="has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0",message="the selector is empty, or its label has no value; to choose every Cluster, leave the selector out"
 type Selector struct {
 	// matchLabels are labels that must all be present with these values.
 	// +kubebuilder:validation:MaxProperties=64
@@ -104,10 +107,12 @@ type Requirement struct {
 	Values []string `json:"values,omitempty"`
 }
 
-// RancherImportPolicy says which repairs may run on which Clusters.
+// RancherImportPolicy says which repairs may run on which Clusters. `clusterctl move` copies it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=cluster-api
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io/move="
 // +kubebuilder:printcolumn:name="Priority",type=integer,JSONPath=".spec.priority"
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=".spec.mode"
 // +kubebuilder:printcolumn:name="Allow",type=string,JSONPath=".spec.allow"

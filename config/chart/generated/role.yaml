@@ -46,6 +46,14 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - rancherimportpolicies.addons.cluster.x-k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
   - authentication.k8s.io
   resources:
   - tokenreviews

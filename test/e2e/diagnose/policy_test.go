@@ -28,12 +28,18 @@ func TestHighestPriorityAppliesAndTiesAreCautious(t *testing.T) {
 	f.start("--mode=observe", "--allow= scaleupagent ,")
 	f.expectRefusal("pass --mode=Repair, or match the Cluster with a RancherImportPolicy that has `mode: Repair`")
 
-	// A policy takes the place of both flags.
-	f.policy("base", "priority: -1")
+	// A policy takes the place of --allow, and of --mode only if it has a mode.
+	f.policy("base", "priority: -1, allow: [ScaleUpAgent], deny: [UnblockNamespace]")
+	f.expectRefusal("pass --mode=Repair, or set `mode: Repair` in " + named + "-base")
+	f.policy("base", "priority: -1, mode: Repair")
 	f.expectRefusal("add `allow: [ScaleUpAgent]` to " + named + "-base")
 
 	f.policy("freeze", "priority: 10, mode: Observe, allow: [ScaleUpAgent]")
 	f.expectRefusal("set `mode: Repair` in " + named + "-freeze")
+
+	above := f.policy("above", "priority: 11, allow: [ScaleUpAgent]")
+	f.expectRefusal("set `mode: Repair` in " + named + "-above, which takes its mode from " + f.Namespace + "-freeze")
+	f.Must(f.Client.Delete(f.ctx, above))
 
 	// Neither a lower priority nor a tie lifts it, and nor does a higher one for other Clusters.
 	f.policy("lower", "priority: 9, allow: [ScaleUpAgent]")
@@ -91,6 +97,9 @@ func TestBadPolicyIsRefusedWhenApplied(t *testing.T) {
 		"allowed and denied":        {"{allow: [RepointAgent], deny: [RepointAgent]}", "cannot be in both allow and deny"},
 		"a misspelt operator":       {"{clusterSelector: {matchExpressions: [{key: a, operator: in, values: [b]}]}}", `Unsupported value: "in"`},
 		"In without values":         {"{namespaceSelector: {matchExpressions: [{key: a, operator: In}]}}", "In and NotIn need values"},
+		"a label without a value":   {"{clusterSelector: {matchLabels: {ring: }}}", "the selector is empty"},
+		"no labels":                 {"{namespaceSelector: {matchLabels: }}", "the selector is empty"},
+		"no expressions":            {"{clusterSelector: {matchExpressions: []}}", "the selector is empty"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := s.Client.Create(t.Context(), policyFrom(t, "bad", tc.spec), client.DryRunAll)

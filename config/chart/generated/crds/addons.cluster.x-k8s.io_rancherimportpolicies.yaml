@@ -4,6 +4,9 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.21.0
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move: ""
   name: rancherimportpolicies.addons.cluster.x-k8s.io
 spec:
   group: addons.cluster.x-k8s.io
@@ -36,6 +39,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: RancherImportPolicy says which repairs may run on which Clusters.
+          `clusterctl move` copies it.
         properties:
           apiVersion:
             description: |-
@@ -128,6 +132,11 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: the selector is empty, or its label has no value; to choose
+                    every Cluster, leave the selector out
+                  rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0
               deny:
                 description: deny lists actions that may not run, those that are on
                   by default included.
@@ -151,8 +160,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               mode:
-                default: Repair
-                description: mode is Repair, or Observe to report and never write.
+                description: |-
+                  mode is Repair, or Observe to report and never write. Absent, the mode is what it would be
+                  without this policy: that of the highest matching policy that has one, or else --mode.
                   --read-only overrides it.
                 enum:
                 - Repair
@@ -208,10 +218,15 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: the selector is empty, or its label has no value; to choose
+                    every Cluster, leave the selector out
+                  rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0
               priority:
                 description: |-
                   priority decides between policies that match one Cluster: the highest applies, in place of
-                  --mode and --allow. On a tie, an action runs only if each of the tied policies permits it.
+                  the others and of --allow. On a tie, an action runs only if each of the tied policies permits it.
                 format: int32
                 type: integer
             type: object
