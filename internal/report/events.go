@@ -3,6 +3,8 @@ package report
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"golang.org/x/time/rate"
@@ -45,15 +47,17 @@ func (a *Announcer) Announce(ctx context.Context, before v1alpha1.RancherImportS
 			eventType = corev1.EventTypeWarning
 		}
 		if a.room.Allow() {
-			a.recorder.Eventf(obj, nil, eventType, reason, action, "%s", text.Clean(note, maxNote))
+			// client-go merges Events that differ only in their note, but not those that differ here.
+			related := &corev1.ObjectReference{
+				APIVersion: v1alpha1.GroupVersion.String(), Kind: "RancherImport", Namespace: obj.Namespace, Name: obj.Name,
+				FieldPath: fmt.Sprintf("status{%08x}", crc32.ChecksumIEEE([]byte(note))),
+			}
+			a.recorder.Eventf(obj, related, eventType, reason, action, "%s", text.Clean(note, maxNote))
 		}
 		log.FromContext(ctx).Info(note, "reason", reason, "action", action)
 	}
-	for _, f := range obj.Status.Findings {
-		known := func(old v1alpha1.Finding) bool { return finding.Same(old, f) && old.Severity == f.Severity }
-		if !slices.ContainsFunc(before.Findings, known) {
-			say(f.Severity != v1alpha1.SeverityInfo, string(f.Reason), "Check", f.Message)
-		}
+	for _, f := range newFindings(before.Findings, obj.Status.Findings) {
+		say(f.Severity != v1alpha1.SeverityInfo, string(f.Reason), "Check", f.Message)
 	}
 	for _, r := range Progress(before, obj.Status) {
 		switch reason := string(r.Reason); r.Outcome {
@@ -71,16 +75,27 @@ func (a *Announcer) Announce(ctx context.Context, before v1alpha1.RancherImportS
 	}
 }
 
+// newFindings leaves out a finding whose words alone have changed, but not a second one like it.
+func newFindings(before, after []v1alpha1.Finding) []v1alpha1.Finding {
+	same := func(a, b v1alpha1.Finding) bool { return finding.Same(a, b) && a.Severity == b.Severity }
+	unchanged := func(a, b v1alpha1.Finding) bool { return same(a, b) && a.Message == b.Message }
+	return unmatched(unmatched(after, before, unchanged), unmatched(before, after, unchanged), same)
+}
+
 // Progress lists the repairs that are new or have a new outcome.
 func Progress(before, after v1alpha1.RancherImportStatus) []v1alpha1.Repair {
-	known := slices.Clone(before.Repairs)
-	return slices.DeleteFunc(slices.Clone(after.Repairs), func(r v1alpha1.Repair) bool {
-		i := slices.IndexFunc(known, func(old v1alpha1.Repair) bool {
-			return old.Reason == r.Reason && old.Input == r.Input && old.Time.Equal(&r.Time) && old.Outcome == r.Outcome
-		})
-		if i >= 0 {
-			known = slices.Delete(known, i, i+1)
-		}
-		return i >= 0
+	return unmatched(after.Repairs, before.Repairs, func(a, b v1alpha1.Repair) bool {
+		return a.Reason == b.Reason && a.Input == b.Input && a.Time.Equal(&b.Time) && a.Outcome == b.Outcome
 	})
+}
+
+// unmatched returns the items that are left when each of the known ones has taken away one that matches it.
+func unmatched[T any](items, known []T, match func(a, b T) bool) []T {
+	left := slices.Clone(items)
+	for _, old := range known {
+		if i := slices.IndexFunc(left, func(item T) bool { return match(old, item) }); i >= 0 {
+			left = slices.Delete(left, i, i+1)
+		}
+	}
+	return left
 }
