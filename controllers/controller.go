@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,6 +37,8 @@ type Options struct {
 	WatchFilter    string
 	VerifyInterval time.Duration
 	Concurrency    int
+	// RateLimiter, if set, paces the passes' requests to the management cluster.
+	RateLimiter flowcontrol.RateLimiter
 }
 
 // Add makes the manager run the controller while it leads.
@@ -52,7 +56,9 @@ func Add(mgr manager.Manager, options Options) error {
 }
 
 func run(ctx context.Context, mgr manager.Manager, options Options, metrics *report.Metrics) error {
-	live, err := management.NewClient(mgr.GetConfig())
+	paced := rest.CopyConfig(mgr.GetConfig()) // The Lease must not queue behind the passes.
+	paced.RateLimiter = options.RateLimiter
+	live, err := management.NewClient(paced)
 	if err != nil {
 		return err
 	}

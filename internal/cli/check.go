@@ -16,7 +16,7 @@ import (
 	"github.com/remora/remora/internal/cli/show"
 )
 
-const exitCodesHelp = "Exit code 0: all are healthy or skipped. 1: one is broken. 2: none is known to be broken,\nand one is unknown or the command failed."
+const exitCodesHelp = "Exit code 0: all are healthy or skipped. 1: one is broken. 2: none is known to be broken,\nand one is unknown, none was found or the command failed."
 
 type checkFlags struct {
 	*targetFlags
@@ -54,7 +54,7 @@ func (f *checkFlags) run(command *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		return f.conclude(command, out, "RancherImports "+in.String(), items)
+		return f.conclude(out, "RancherImports "+in.String(), items)
 	}
 
 	s, err := f.open(ctx, in, command.CommandPath())
@@ -64,16 +64,16 @@ func (f *checkFlags) run(command *cobra.Command, args []string) error {
 	progress := show.NewProgress(command.ErrOrStderr(), "Checking", len(s.subjects))
 	each(s.subjects, f.concurrency, progress, func(subject *subject) { s.look(ctx, s.runner, subject, nil) })
 	out.SuggestRepair = true
-	return f.conclude(command, out, "Clusters "+in.String(), s.verdicts())
+	return f.conclude(out, "Clusters "+in.String(), s.verdicts())
 }
 
 // conclude prints the verdicts, and returns their exit code.
-func (f *targetFlags) conclude(command *cobra.Command, out *show.Printer, sought string, items []v1alpha1.RancherImport) error {
-	if len(items) == 0 {
-		fmt.Fprintf(command.ErrOrStderr(), "There are no %s.\n", sought)
-	}
+func (f *targetFlags) conclude(out *show.Printer, sought string, items []v1alpha1.RancherImport) error {
 	if err := out.Verdicts(f.output, items); err != nil {
 		return err
+	}
+	if len(items) == 0 {
+		return fmt.Errorf("there are no %s, so nothing is known", sought)
 	}
 	return exitCode(items)
 }

@@ -1,22 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap/zapcore"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
-	capiflags "sigs.k8s.io/cluster-api/util/flags"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
@@ -34,12 +34,11 @@ import (
 
 type managerFlags struct {
 	*setupFlags
+	providerFlags
 
-	options     controllers.Options
-	diagnostics capiflags.ManagerOptions
-	kubeconfig  string
-	healthAddr  string
-	leaderElect bool
+	flags      *pflag.FlagSet
+	options    controllers.Options
+	kubeconfig string
 }
 
 func managerCommand() *cobra.Command {
@@ -51,32 +50,24 @@ func managerCommand() *cobra.Command {
 		RunE:  func(*cobra.Command, []string) error { return f.run(signals.SetupSignalHandler()) },
 	}
 	flags := command.Flags()
+	f.flags = flags
 	f.addCheckFlags(flags)
 	f.addRepairFlags(flags)
-	capiflags.AddManagerOptions(flags, &f.diagnostics)
-	// Cluster API's words are about a webhook server and a log level, and there is neither here.
-	for name, usage := range map[string]string{
-		"diagnostics-address":   "Address of /metrics and /debug/pprof, over HTTPS and for authorized callers only, or 0 for none.",
-		"insecure-diagnostics":  "Serve /metrics over HTTP to anyone, and no /debug/pprof.",
-		"tls-min-version":       "Lowest TLS version of the diagnostics endpoint: VersionTLS12 or VersionTLS13, say.",
-		"tls-cipher-suites":     "Cipher suites of the diagnostics endpoint, by their names in Go's crypto/tls. Without it: Go's defaults.",
-		"tls-curve-preferences": "Key exchanges of the diagnostics endpoint, by their CurveID in Go's crypto/tls. Without it: Go's defaults.",
-	} {
-		flags.Lookup(name).Usage = usage
-	}
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "Kubeconfig of the management cluster. Without it: KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount.")
 	flags.StringVar(&f.options.Namespace, "namespace", "", "Cover only the Clusters of this namespace.")
 	flags.StringVar(&f.options.WatchFilter, "watch-filter", "", "Cover only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.")
-	flags.BoolVar(&f.leaderElect, "leader-elect", false, "Run only while holding a Lease, so that there can be several replicas.")
-	flags.StringVar(&f.healthAddr, "health-addr", ":9440", "Address of /healthz and /readyz, or 0 for none.")
-	flags.StringVar(&f.mode, "mode", f.mode, "Repair, or Observe to report and never write, where no policy matches.")
+	flags.StringVar(&f.mode, "mode", f.mode, "Repair, or Observe to report and never write, where no policy sets a mode. ReadOnly is the same as --read-only.")
 	flags.BoolVar(&f.setup.ReadOnly, "read-only", false, "Never write to a child, to Rancher or to Fleet, whatever the policies say.")
 	flags.DurationVar(&f.options.VerifyInterval, "verify-interval", 10*time.Minute, "Longest time between two passes over a cluster in which nothing changes.")
 	flags.IntVar(&f.options.Concurrency, "concurrency", 100, "How many clusters are passed over at once.")
+	f.addProviderFlags(command)
 	return command
 }
 
 func (f *managerFlags) validate() (err error) {
+	if err := refuseEmpty(f.flags, "namespace", "watch-filter", "kubeconfig"); err != nil {
+		return err
+	}
 	o := &f.options
 	o.Namespace, o.WatchFilter = strings.TrimSpace(o.Namespace), strings.TrimSpace(o.WatchFilter)
 	switch {
@@ -85,9 +76,12 @@ func (f *managerFlags) validate() (err error) {
 	case len(validation.IsValidLabelValue(o.WatchFilter)) > 0:
 		return fmt.Errorf("--watch-filter %q is not a label value", o.WatchFilter)
 	case o.VerifyInterval < time.Second:
-		return errors.New("--verify-interval must be at least 1s")
+		return errors.New("--verify-interval (--sync-period) must be at least 1s")
 	case o.Concurrency < 1 || o.Concurrency > 1000:
-		return errors.New("--concurrency must be from 1 to 1000")
+		return errors.New("--concurrency (--max-concurrent-reconciles) must be from 1 to 1000")
+	}
+	if o.RateLimiter, err = f.rateLimiter(); err != nil {
+		return err
 	}
 	o.Setup, err = f.build(max(1, o.Concurrency/2)) // A stalled Rancher leaves workers for the rest.
 	return err
@@ -97,15 +91,23 @@ func (f *managerFlags) run(ctx context.Context) error {
 	if err := f.validate(); err != nil {
 		return err
 	}
-	// There is no flag for verbosity: at high levels client-go logs bodies, Secrets among them.
-	logger := zap.New(zap.StacktraceLevel(zapcore.PanicLevel))
-	log.SetLogger(logger)
-	klog.SetLogger(logger)
+	options, err := f.managerOptions()
+	if err != nil {
+		return err
+	}
+	log.SetLogger(options.Logger)
+	klog.SetLogger(options.Logger)
+	if given := ignoredFlags(f.flags); len(given) > 0 {
+		options.Logger.Info("These flags of Cluster API's providers have no effect on Remora", "flags", given)
+	}
+	if f.contentionProfiling {
+		runtime.SetBlockProfileRate(1)
+	}
 
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
 	kubeconfig := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
-	config, err := kubeconfig.ClientConfig()
+	config, err := loadConfig(kubeconfig.ClientConfig)
 	if err != nil {
 		return fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
 	}
@@ -113,23 +115,13 @@ func (f *managerFlags) run(ctx context.Context) error {
 	config.QPS, config.Burst = report.EventsPerSecond, 30
 	ownNamespace, _, err := kubeconfig.Namespace()
 	if err != nil {
-		return fmt.Errorf("finding the namespace for the Lease: %w", err)
+		return fmt.Errorf("finding the namespace for the Lease: %w", kubeconfigError(err))
 	}
-	_, metrics, err := capiflags.GetManagerOptions(f.diagnostics)
-	if err != nil {
-		return err
-	}
-	delete(metrics.ExtraHandlers, "/debug/flags/v") // As above.
+	options.Scheme = management.Scheme
+	options.LeaderElectionID = cmp.Or(options.LeaderElectionID, leaseName(f.options))
+	options.LeaderElectionNamespace = cmp.Or(options.LeaderElectionNamespace, ownNamespace)
 
-	mgr, err := manager.New(config, manager.Options{
-		Scheme:                        management.Scheme,
-		Metrics:                       *metrics,
-		HealthProbeBindAddress:        f.healthAddr,
-		LeaderElection:                f.leaderElect,
-		LeaderElectionID:              leaseName(f.options),
-		LeaderElectionNamespace:       ownNamespace,
-		LeaderElectionReleaseOnCancel: true,
-	})
+	mgr, err := manager.New(config, options)
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}

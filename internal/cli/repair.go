@@ -14,8 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/api/meta"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/cli/show"
 	"github.com/remora/remora/internal/finding"
 )
@@ -69,6 +71,9 @@ func (f *repairFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := s.runner.Cache.List(command.Context(), &v1alpha1.RancherImportPolicyList{}); s.records && meta.IsNoMatchError(err) {
+		return errors.New("this cluster has Remora's RancherImport CRD but not that of RancherImportPolicy, so what may be repaired is not known; install it again")
+	}
 	out := f.printer(command)
 	r := &repairRun{session: s, flags: f, out: out, stderr: command.ErrOrStderr(), answers: bufio.NewReader(os.Stdin)}
 	if f.output == show.JSON || f.output == show.YAML {
@@ -89,7 +94,7 @@ func (f *repairFlags) run(command *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if err := f.conclude(command, out, "Clusters "+in.String(), s.verdicts()); err != nil {
+	if err := f.conclude(out, "Clusters "+in.String(), s.verdicts()); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(r.jobs, (*job).fellShort) {

@@ -130,7 +130,7 @@ func (s *session) findClusters(ctx context.Context, in scope) error {
 	return nil
 }
 
-// whyNone tells a mistyped name from a scope that is merely empty, which is no error.
+// whyNone tells a mistyped name from a scope that is merely empty, which still gets its empty list.
 func (s *session) whyNone(ctx context.Context, in scope) error {
 	if in.name != "" {
 		known, _ := listKeys(ctx, s.runner.Live, capi.ClusterKind) // Only for the hint.

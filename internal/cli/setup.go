@@ -13,6 +13,7 @@ import (
 	"github.com/remora/remora/internal/pass"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/repair"
+	"github.com/remora/remora/internal/text"
 )
 
 // setupFlags are the flags that shape a pass, whichever command runs it.
@@ -51,13 +52,24 @@ func (f *setupFlags) addRepairFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&s.MaxRepairs, "max-repairs", s.MaxRepairs, "How often in an hour a correction may be undone before it is given up.")
 }
 
+// refuseEmpty keeps an unset shell variable from standing for the flag's default, which is all clusters or other ones.
+func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
 // build checks the flags. downloads is as for rancher.NewWeb.
 func (f *setupFlags) build(downloads int) (pass.Setup, error) {
 	s := f.setup
 	var err error
-	if s.Mode, err = repair.ParseMode(f.mode); err != nil {
+	if s.Mode, err = text.OneOf("mode", f.mode, []v1alpha1.Mode{v1alpha1.ModeRepair, v1alpha1.ModeObserve, repair.ModeReadOnly}); err != nil {
 		return s, fmt.Errorf("--mode: %w", err)
 	}
+	s.ReadOnly = s.ReadOnly || s.Mode == repair.ModeReadOnly
 	for _, word := range f.allow {
 		if strings.TrimSpace(word) == "" {
 			continue

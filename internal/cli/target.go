@@ -9,7 +9,9 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,6 +28,7 @@ import (
 type targetFlags struct {
 	*setupFlags
 
+	flags                                         *pflag.FlagSet
 	kubectl                                       *genericclioptions.ConfigFlags
 	allNamespaces                                 bool
 	selector, output                              string
@@ -35,7 +38,7 @@ type targetFlags struct {
 }
 
 func newTargetFlags(command *cobra.Command) *targetFlags {
-	f := &targetFlags{setupFlags: newSetupFlags(), kubectl: genericclioptions.NewConfigFlags(true)}
+	f := &targetFlags{setupFlags: newSetupFlags(), flags: command.Flags(), kubectl: genericclioptions.NewConfigFlags(true)}
 	flags := command.Flags()
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Take the Clusters of all namespaces.")
 	flags.StringVarP(&f.selector, "selector", "l", "", "Take only the Clusters whose labels match, such as env=prod.")
@@ -78,6 +81,10 @@ func objectName(typed string) string { return strings.ToLower(strings.TrimSpace(
 
 // parse checks the flags and the argument, before anything is contacted.
 func (f *targetFlags) parse(args []string) (s scope, err error) {
+	if err := refuseEmpty(f.flags, "selector", "namespace", "rancher-cluster", "child-kubeconfig", "child-context",
+		"kubeconfig", "context", "cluster", "server", "user", "token", "as"); err != nil {
+		return s, err
+	}
 	f.rancherCluster, *f.kubectl.Namespace = objectName(f.rancherCluster), objectName(*f.kubectl.Namespace)
 	switch unowned := f.rancherCluster != ""; {
 	case unowned != (f.childKubeconfig != "") || !unowned && f.childContext != "":
@@ -96,7 +103,7 @@ func (f *targetFlags) parse(args []string) (s scope, err error) {
 			return s, err
 		}
 	}
-	if s.selector, err = labels.Parse(f.selector); err != nil {
+	if s.selector, err = parseSelector(f.selector); err != nil {
 		return s, fmt.Errorf("--selector: %w", err)
 	}
 	if len(args) > 0 {
@@ -104,6 +111,9 @@ func (f *targetFlags) parse(args []string) (s scope, err error) {
 		if namespace, name, qualified := strings.Cut(s.name, "/"); qualified {
 			if given := *f.kubectl.Namespace; given != "" && given != namespace {
 				return s, fmt.Errorf("%s is not in --namespace %s", s.name, given)
+			}
+			if namespace == "" {
+				return s, fmt.Errorf("the namespace in %s is empty", s.name)
 			}
 			s.namespace, s.name = namespace, name
 		}
@@ -114,10 +124,21 @@ func (f *targetFlags) parse(args []string) (s scope, err error) {
 	}
 	if s.namespace == "" && !f.allNamespaces {
 		if s.namespace, _, err = f.kubectl.ToRawKubeConfigLoader().Namespace(); err != nil {
-			return s, fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
+			return s, fmt.Errorf("loading the management cluster's kubeconfig: %w", kubeconfigError(err))
 		}
 	}
 	return s, nil
+}
+
+// parseSelector refuses `ring!=$UNSET`, which nearly every Cluster matches.
+func parseSelector(typed string) (labels.Selector, error) {
+	requirements, err := labels.ParseToRequirements(typed)
+	for _, r := range requirements {
+		if (r.Operator() == selection.NotEquals || r.Operator() == selection.NotIn) && r.Values().Has("") {
+			return nil, fmt.Errorf("a value to exclude for %s is empty", r.Key())
+		}
+	}
+	return labels.NewSelector().Add(requirements...), err
 }
 
 // dial returns the management cluster's configuration and an uncached client.
@@ -126,7 +147,7 @@ func (f *targetFlags) dial() (*rest.Config, client.Client, error) {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 
-	config, err := f.kubectl.ToRESTConfig()
+	config, err := loadConfig(f.kubectl.ToRESTConfig)
 	if err != nil {
 		return nil, nil, fmt.Errorf("loading the management cluster's kubeconfig: %w", err)
 	}

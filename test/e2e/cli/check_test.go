@@ -58,6 +58,23 @@ func TestCheck(t *testing.T) {
 		g.Expect(yaml.UnmarshalStrict([]byte(s.Remora("check", ns, "-o", "yaml").Stdout), &list)).To(Succeed())
 		g.Expect(list.Items).To(HaveLen(4))
 	})
+	t.Run("nothing seen is not all well", func(t *testing.T) {
+		refuses(t, s.Remora("check", ns, "-l", "tier=none"), "there are no Clusters in namespace "+s.Namespace+" that match tier=none")
+		refuses(t, s.Remora("check", "-n", "kube-system"), "there are no Clusters in namespace kube-system")
+		refuses(t, s.Remora("repair", "-A", "-l", "tier=none", "--yes"), "there are no Clusters in any namespace")
+	})
+	t.Run("an unset shell variable does not stand for other clusters", func(t *testing.T) {
+		refuses(t, s.Remora("repair", ns, "--rancher-cluster", "", "--child-kubeconfig", "", "--yes"), "--rancher-cluster is empty")
+		refuses(t, s.Remora("repair", "-A", "-l", "tier!=", "--yes"), "a value to exclude for tier is empty")
+		refuses(t, s.Remora("repair", "/web", ns+"x", "--yes"), "is not in --namespace")
+		refuses(t, s.Remora("repair", "/web", "--yes"), "the namespace in /web is empty")
+		for _, flag := range []string{"--selector", "--namespace", "--child-context", "--context", "--kubeconfig", "--as"} {
+			refuses(t, s.Remora("repair", "-A", flag, " ", "--yes"), flag+" is empty")
+		}
+		for _, flag := range []string{"--namespace", "--watch-filter", "--kubeconfig"} {
+			refuses(t, s.Remora("manager", "--health-addr=0", "--diagnostics-address=0", flag+"="), flag+" is empty")
+		}
+	})
 	t.Run("a mistake gets one line, with the nearest match", func(t *testing.T) {
 		refuses(t, s.Remora("check", "wbe", ns), "did you mean "+s.Namespace+"/web?")
 		refuses(t, s.Remora("check", "batch", "-n", "default"), "did you mean "+s.Namespace+"/batch?")
@@ -129,6 +146,7 @@ func TestCheck(t *testing.T) {
 		g.Eventually(func() int { return s.Remora("check", ns, "--from-status", "--kubeconfig", viewer).ExitCode }, patience).Should(Equal(1))
 		g.Expect(reasons(t, s.Remora("check", ns, "--from-status", "--kubeconfig", viewer, "-o", "json"))).To(Equal(worstFirst))
 		g.Expect(reasons(t, s.Remora("check", ns, "--from-status", "-l", "tier=front", "-o", "json"))).To(HaveLen(2))
+		refuses(t, s.Remora("check", ns, "--from-status", "-l", "tier=none"), "there are no RancherImports")
 		refuses(t, s.Remora("check", "wbe", ns, "--from-status", "--kubeconfig", viewer), "did you mean "+s.Namespace+"/web?")
 		refuses(t, s.Remora("check", ns, "--kubeconfig", viewer), "forbidden")
 	})
