@@ -8,12 +8,15 @@ image:
   # Names of Secrets in the release's namespace.
   pullSecrets: []
 
-# Repair, or Observe to report and never write. It applies where no RancherImportPolicy matches.
-mode: Repair
+# mode and readOnly are left unset here, so that an upgrade can tell a forgotten value from a
+# chosen one. It is refused if it would lose Observe, readOnly, watchNamespace or watchFilter.
+
+# Repair, or Observe to report and never write. It applies where no RancherImportPolicy sets a mode.
+# mode: Repair
 # Opt-in actions that may run where no policy matches.
 allow: []
 # Never write to a child, to Rancher or to Fleet, and hold no role that could write to the last two.
-readOnly: false
+# readOnly: false
 
 # Cover only the Clusters of this namespace, with a role to match.
 watchNamespace: ""
@@ -44,11 +47,14 @@ crds:
 
 # One replica leads; the others stand by.
 replicas: 1
-# Enough for 350 clusters; docs/performance.md has the sizes for more. A memory limit also sets GOMEMLIMIT.
+# The requests are enough for 350 clusters, and the limit for 2,800; docs/performance.md has the
+# sizes for more. The limit also sets GOMEMLIMIT.
 resources:
   requests:
     cpu: 100m
     memory: 256Mi
+  limits:
+    memory: 3Gi
 priorityClassName: ""
 podAnnotations: {}
 podLabels: {}

@@ -13,4 +13,5 @@ spec:
       matchLabels:
         provider-components: remora
   variables:
+    # Repair, Observe or ReadOnly. Without it nothing is repaired.
     REMORA_MODE: Observe

@@ -47,3 +47,20 @@ subjects:
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}
 {{- end }}
+
+{{/* A list of arguments as a JSON object, from each flag's name to its last value. */}}
+{{- define "remora.flags" }}
+{{- $flags := dict }}
+{{- $open := "" }}
+{{- range . }}
+  {{- if hasPrefix "--" . }}
+    {{- $parts := trimPrefix "--" . | splitList "=" }}
+    {{- $_ := set $flags (first $parts) (ternary (last $parts | trim) "true" (contains "=" .)) }}
+    {{- $open = ternary "" (first $parts) (contains "=" .) }}
+  {{- else if $open }}
+    {{- $_ := set $flags $open (trim .) }}
+    {{- $open = "" }}
+  {{- end }}
+{{- end }}
+{{- toJson $flags }}
+{{- end }}
