@@ -2,11 +2,15 @@ package rancher
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remora/remora/test/lab/kubelet"
 )
@@ -17,9 +21,12 @@ const credentialsPath = "/cattle-credentials"
 type agent struct {
 	image, url, token string
 	credentialName    string
-	trusted           string // The CA certificates that it downloaded.
-	embedded          bool   // Whether it runs the embedded Rancher that makes a cluster Connected.
+	trusted           string    // The CA certificates that it downloaded.
+	embedded          bool      // Whether it runs the embedded Rancher that makes a cluster Connected.
+	serves            time.Time // When that has started.
 }
+
+func (a *agent) serving() bool { return a.embedded && !time.Now().Before(a.serves) }
 
 // RunAgent is the kubelet.Program that plays Rancher's agent. Other containers simply run.
 // An agent for another server runs too, unless that server's host ends in ".invalid".
@@ -29,7 +36,7 @@ func (r *Rancher) RunAgent(c kubelet.Container) kubelet.Outcome {
 	}
 	start := startup{Container: c, rancher: r, server: r.now(), agent: agent{
 		image: c.Image, url: c.Files[credentialsPath+"/url"], token: c.Files[credentialsPath+"/token"],
-		credentialName: c.Env["CATTLE_CREDENTIAL_NAME"],
+		credentialName: c.Env["CATTLE_CREDENTIAL_NAME"], serves: time.Now().Add(r.startup),
 	}}
 	if start.entrypoint() && start.verifyServer() && start.applyFeatures() {
 		return kubelet.Outcome{Log: start.log, State: &start.agent}
@@ -144,7 +151,7 @@ func CAChecksum(cacerts string) string {
 func (c *Cluster) ConnectedPods() (pods []string) {
 	c.locked(func() {
 		for _, t := range c.connect(c.rancher.now()) {
-			if t.embedded {
+			if t.serving() {
 				pods = append(pods, t.pod)
 			}
 		}
@@ -172,7 +179,7 @@ func (c *Cluster) connect(server state) []tunnel {
 			continue
 		}
 		epoch, open := c.sessions[a]
-		if open && epoch == server.epoch || c.rancher.trustedBy(server, a) && c.Accepts(a.token) {
+		if open && epoch == server.epoch || c.rancher.trustedBy(server, a) && c.Accepts(a.token) && c.child.bound(c.rancher.lifetime) {
 			sessions[a] = server.epoch
 			if process.Authorized {
 				agents = append(agents, tunnel{a, process.Pod.Name})
@@ -181,6 +188,17 @@ func (c *Cluster) connect(server state) []tunnel {
 	}
 	c.sessions = sessions
 	return agents
+}
+
+// bound is false if the agent's binding is gone. It then cannot read the token that it registers with.
+func (c *child) bound(ctx context.Context) bool {
+	if c.direct != nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, err := c.core.RbacV1().ClusterRoleBindings().Get(ctx, adminBinding, metav1.GetOptions{})
+	return !apierrors.IsNotFound(err)
 }
 
 func (r *Rancher) trustedBy(server state, a *agent) bool {

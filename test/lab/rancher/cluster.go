@@ -27,6 +27,7 @@ type ClusterOptions struct {
 	// ID defaults to a random c-xxxxx.
 	ID                  string
 	Labels, Annotations map[string]string
+	Finalizers          []string
 	Spec                ClusterSpec
 	// Driver defaults to "imported". It and Provider may be "rke2" or "k3s", which changes the agent's features.
 	Driver, Provider string
@@ -92,7 +93,7 @@ func (c *Cluster) create(ctx context.Context, options ClusterOptions) error {
 		}
 	}
 	if err := r.clusters.put(ctx, &ClusterObject{
-		ObjectMeta: metav1.ObjectMeta{Name: c.ID, Labels: options.Labels, Annotations: options.Annotations},
+		ObjectMeta: metav1.ObjectMeta{Name: c.ID, Labels: options.Labels, Annotations: options.Annotations, Finalizers: options.Finalizers},
 		Spec:       options.Spec,
 	}); err != nil {
 		return err
@@ -161,6 +162,12 @@ func (c *Cluster) Annotate(ctx context.Context, annotations map[string]string) e
 	return c.rancher.clusters.patch(ctx, c.ID, types.MergePatchType, patch)
 }
 
+// RemoveFinalizers lets a deleted v3 Cluster go.
+func (c *Cluster) RemoveFinalizers(ctx context.Context) error {
+	_, err := c.rancher.clusters.resource.Patch(ctx, c.ID, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+	return err
+}
+
 // EditStatus changes the v3 Cluster's status. Freeze the cluster first, or Rancher corrects what it owns.
 func (c *Cluster) EditStatus(ctx context.Context, edit func(*ClusterStatus)) (err error) {
 	c.locked(func() {
@@ -207,13 +214,16 @@ func (c *Cluster) look(ctx context.Context) error {
 	if server.stopped || c.frozen || object == nil || object.DeletionTimestamp != nil {
 		return nil
 	}
+	if err := c.expireTokens(ctx); err != nil {
+		return err
+	}
 	agents := c.connect(server)
 	if len(agents) > 0 && c.child.ca != "" && c.child.ca != object.Status.CACert {
 		status := object.Status
 		status.CACert = c.child.ca
 		return c.putStatus(ctx, status)
 	}
-	connected := slices.ContainsFunc(agents, func(a tunnel) bool { return a.embedded })
+	connected := slices.ContainsFunc(agents, func(a tunnel) bool { return a.serving() })
 	if connected != object.Status.Is("Connected") {
 		return c.putStatus(ctx, object.Status.withConnected(connected))
 	}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 )
 
 var errNoChild = errors.New("the Rancher cluster has no child attached")
@@ -123,6 +124,19 @@ func (c *child) each(ctx context.Context, in input, write writer) error {
 	if err != nil {
 		return err
 	}
+	return writeAll(ctx, c.api, manifest, write)
+}
+
+// Apply is `kubectl apply` of an agent's manifest, from any Rancher.
+func Apply(ctx context.Context, child *rest.Config, manifest []byte) error {
+	api, err := dynamic.NewForConfig(child)
+	if err != nil {
+		return err
+	}
+	return writeAll(ctx, api, manifest, apply)
+}
+
+func writeAll(ctx context.Context, api dynamic.Interface, manifest []byte, write writer) error {
 	objects, err := Parse(manifest)
 	if err != nil {
 		return err
@@ -133,7 +147,7 @@ func (c *child) each(ctx context.Context, in input, write writer) error {
 			object.SetNamespace("")
 		}
 		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		if err := write(ctx, c.api.Resource(resource).Namespace(object.GetNamespace()), object); err != nil {
+		if err := write(ctx, api.Resource(resource).Namespace(object.GetNamespace()), object); err != nil {
 			return fmt.Errorf("writing %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 const (
 	serviceAccount    = "cattle"
+	adminBinding      = "cattle-admin-binding"
 	priorityClassName = AgentName + "-priority-class"
 	nodeRole          = "node-role.kubernetes.io/"
 )
@@ -42,7 +43,7 @@ func (in input) objects() []runtime.Object {
 			rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: "kube-apiserver"}),
 		&corev1.Namespace{ObjectMeta: named("", AgentNamespace)},
 		&corev1.ServiceAccount{ObjectMeta: named(AgentNamespace, serviceAccount)},
-		binding(metav1.ObjectMeta{Name: "cattle-admin-binding", Namespace: AgentNamespace, Labels: normanLabels}, adminRole,
+		binding(metav1.ObjectMeta{Name: adminBinding, Namespace: AgentNamespace, Labels: normanLabels}, adminRole,
 			rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: serviceAccount, Namespace: AgentNamespace}),
 		&corev1.Secret{ObjectMeta: named(AgentNamespace, in.secretName()), Type: corev1.SecretTypeOpaque, Data: map[string][]byte{
 			"url": []byte(in.url), "token": []byte(in.token), "namespace": []byte(in.namespace),

@@ -33,6 +33,8 @@ type Options struct {
 	Version Version
 	// Period is how often each cluster is looked at: 15 s in Rancher, 100 ms here by default.
 	Period time.Duration
+	// AgentStartup is how long after its tunnel an agent's embedded Rancher connects: many seconds in Rancher, none here by default.
+	AgentStartup time.Duration
 	// PublicCA leaves cacerts empty and agent-tls-mode at system-store. Agents then trust the server as it is,
 	// and other clients need CA() among their system roots.
 	PublicCA bool
@@ -49,6 +51,7 @@ type Rancher struct {
 	secrets  store[corev1.Secret]
 	port     int
 	publicCA bool
+	startup  time.Duration
 	lifetime context.Context //nolint:containedctx // Clusters that are added later end with it.
 	cancel   context.CancelFunc
 	loops    sync.WaitGroup
@@ -77,7 +80,7 @@ type state struct {
 // Start installs Rancher's CRDs and Settings in a management cluster and begins to serve.
 func Start(ctx context.Context, management *rest.Config, options Options) (*Rancher, error) {
 	r := &Rancher{
-		config: management, publicCA: options.PublicCA, imported: map[string]*Cluster{},
+		config: management, publicCA: options.PublicCA, startup: options.AgentStartup, imported: map[string]*Cluster{},
 		state: state{
 			version: cmp.Or(options.Version, DefaultVersion), period: cmp.Or(options.Period, 100*time.Millisecond),
 			tls: newIdentity(), boot: 1,

@@ -49,6 +49,24 @@ func (c *Cluster) EndGracePeriod(ctx context.Context, name string) error {
 	return c.putToken(ctx, name, tokenValue{current: c.Token(name)})
 }
 
+// expireTokens rotates a token, or ends its grace period, when its status says that the time has come.
+func (c *Cluster) expireTokens(ctx context.Context) error {
+	past := func(stamp string) bool {
+		at, err := time.Parse(time.RFC3339, stamp)
+		return err == nil && at.Before(time.Now())
+	}
+	for _, name := range []string{DefaultToken, SystemToken, c.ID} {
+		switch token := c.rancher.tokens.Get(c.ID, name); {
+		case token == nil:
+		case past(token.Status.GracePeriodExpiresAt):
+			return c.EndGracePeriod(ctx, name)
+		case token.Status.GracePeriodExpiresAt == "" && past(token.Status.ExpiresAt):
+			return c.RotateToken(ctx, name)
+		}
+	}
+	return nil
+}
+
 // DeleteToken removes a token and its Secret.
 func (c *Cluster) DeleteToken(ctx context.Context, name string) error {
 	return errors.Join(c.rancher.tokens.remove(ctx, c.ID, name), c.rancher.secrets.remove(ctx, c.ID, tokenSecretPrefix+name))
@@ -96,6 +114,10 @@ func (c *Cluster) putToken(ctx context.Context, name string, value tokenValue) e
 
 	secret := &corev1.Secret{ObjectMeta: named(c.ID, secretName), Data: map[string][]byte{"token": []byte(value.current)}}
 	token.Status.TokenSecretName, token.Status.ManifestURL = secretName, manifestURL("{token}")
+	if r.feature("crt-token-ttl-rotation", false) {
+		token.Status.ExpiresAt = time.Now().Add(30 * 24 * time.Hour).UTC().Format(time.RFC3339)
+		secret.Data["expiresAt"] = []byte(token.Status.ExpiresAt)
+	}
 	if value.previous != "" {
 		token.Status.GracePeriodExpiresAt = time.Now().Add(3 * time.Hour).UTC().Format(time.RFC3339)
 		secret.Data["previousToken"] = []byte(value.previous)

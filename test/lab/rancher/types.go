@@ -135,6 +135,7 @@ type registrationToken struct {
 		Token                string `json:"token"`
 		TokenSecretName      string `json:"tokenSecretName,omitempty"`
 		ManifestURL          string `json:"manifestUrl"`
+		ExpiresAt            string `json:"expiresAt,omitempty"`
 		GracePeriodExpiresAt string `json:"gracePeriodExpiresAt,omitempty"`
 	} `json:"status"`
 }

@@ -129,6 +129,11 @@ func (r *Rancher) count(edit func(*Requests)) {
 }
 
 func (r *Rancher) serve(w http.ResponseWriter, request *http.Request) {
+	if rest, ok := strings.CutPrefix(request.URL.Path, "/k8s/clusters/"); ok {
+		id, _, _ := strings.Cut(rest, "/")
+		r.serveCluster(w, request, id)
+		return
+	}
 	path, redirected := strings.CutPrefix(request.URL.Path, "/moved")
 	file, download := strings.CutPrefix(path, "/v3/import/")
 	r.count(func(n *Requests) {

@@ -1,0 +1,59 @@
+// Package realtest breaks one cluster of any Rancher and checks what Remora makes of it. The scenarios
+// use only the Kubernetes API, Rancher's URL and the caller's hooks. See docs/testing.md.
+package realtest
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/remora/remora/test/lab/labtest"
+)
+
+var (
+	clusterFlag   = flag.String("cluster", "", "The Cluster to break, as namespace/name, in the management cluster of KUBECONFIG.")
+	scenariosFlag = flag.String("scenarios", "", "The scenarios to play, separated by commas. Without it: all.")
+	remoraFlag    = flag.String("remora", "../../bin/remora", "The binary to test.")
+	managerFlag   = flag.String("manager-flags", "", "Further flags of the manager, separated by spaces.")
+)
+
+func TestMain(m *testing.M) { labtest.Main(m) }
+
+// TestRancher is `make test-real`.
+func TestRancher(t *testing.T) {
+	if *clusterFlag == "" {
+		t.Skip("this needs a Rancher: see docs/testing.md")
+	}
+	o := options{
+		kubeconfig: os.Getenv("KUBECONFIG"), cluster: *clusterFlag, scenarios: *scenariosFlag,
+		remora: *remoraFlag, managerFlags: strings.Fields(*managerFlag), token: strings.TrimSpace(os.Getenv("RANCHER_TOKEN")),
+		lag: 16 * time.Second, patience: 5 * time.Minute, hooks: map[hook]func(context.Context) error{},
+	}
+	for _, name := range []hook{stopTurtles, startTurtles, stopRancher, startRancher, changeCA} {
+		if command := strings.TrimSpace(os.Getenv(string(name))); command != "" {
+			o.hooks[name] = shell(command)
+		}
+	}
+	// After Ctrl-C, what was stopped is still started again.
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	run(ctx, t, o)
+}
+
+func shell(command string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		cmd := exec.CommandContext(ctx, "sh", "-c", command)
+		cmd.WaitDelay = time.Second
+		if output, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, output)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,243 @@
+package realtest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/remora/remora/api/v1alpha1"
+)
+
+// hook is something that the Kubernetes API alone cannot do, by the name of the variable that holds its command.
+type hook string
+
+const (
+	stopTurtles  hook = "STOP_TURTLES"
+	startTurtles hook = "START_TURTLES"
+	stopRancher  hook = "STOP_RANCHER"
+	startRancher hook = "START_RANCHER"
+	changeCA     hook = "CHANGE_CA"
+)
+
+// options are all that the suite knows of its surroundings.
+type options struct {
+	// kubeconfig is as in KUBECONFIG.
+	kubeconfig, cluster, scenarios string
+	remora                         string
+	managerFlags                   []string
+	// token is for Rancher's API. Without one, no request goes through Rancher.
+	token string
+	hooks map[hook]func(context.Context) error
+	// lag is how far Rancher's conditions can trail the agent, and patience is the limit of each wait.
+	lag, patience time.Duration
+}
+
+// result is a line of the summary.
+type result struct {
+	name, outcome, starts, back, lastGap string
+}
+
+func run(ctx context.Context, t *testing.T, o options) {
+	chosen, err := choose(o.scenarios)
+	if err != nil {
+		t.Fatal(err)
+	}
+	target, err := open(ctx, o)
+	if err != nil {
+		t.Fatalf("refusing to break %s: %v", o.cluster, err)
+	}
+	if err := target.claim(ctx, t); err != nil {
+		t.Fatalf("refusing to break %s: %v", o.cluster, err)
+	}
+
+	defer target.stopManager(t)
+
+	var results []result
+	usable := true
+	for _, s := range chosen {
+		r := result{name: s.name, outcome: "not played"}
+		if usable && ctx.Err() == nil {
+			t.Run(s.name, func(t *testing.T) {
+				p := &play{target: target, ctx: ctx, t: t, scenario: s, result: &r}
+				defer func() { usable = t.Skipped() || p.damaged }()
+				p.run()
+			})
+		}
+		results = append(results, r)
+	}
+	if ctx.Err() != nil {
+		t.Error("interrupted")
+	}
+
+	var summary strings.Builder
+	table := tabwriter.NewWriter(&summary, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "SCENARIO\tAGENT STARTS\tBACK AFTER\tLAST GAP ENDS\tRESULT")
+	for _, r := range results {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.name, r.starts, r.back, r.lastGap, r.outcome)
+	}
+	_ = table.Flush() // A Builder does not fail.
+	t.Logf("\n%s", &summary)
+}
+
+func choose(list string) ([]scenario, error) {
+	var known []string
+	for _, s := range scenarios {
+		known = append(known, s.name)
+	}
+	names := strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("there is no scenario %q; there are %s", name, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return len(names) > 0 && !slices.Contains(names, s.name) }), nil
+}
+
+// play is one scenario under way. Its methods end the scenario on an error.
+type play struct {
+	*target
+	scenario
+
+	ctx    context.Context //nolint:containedctx // It ends with the run, or on Ctrl-C.
+	t      *testing.T
+	result *result
+	record *record
+	probe  *probe
+	// damaged is false until the scenario has a sound cluster to start from. Without one, the run ends.
+	damaged bool
+}
+
+func (p *play) run() {
+	p.result.outcome = "FAILED"
+	for _, name := range p.needs {
+		if p.hooks[name] == nil {
+			p.skip("no " + string(name))
+		}
+	}
+	p.record = p.startRecord()
+	defer func() {
+		p.t.Logf("\n%s", p.record.timeline())
+		if p.t.Failed() {
+			p.stopManager(p.t)
+		}
+	}()
+
+	// A new RancherImport has no history that could hold a repair, and no status of an earlier manager.
+	p.forget()
+	p.startManager()
+	if p.name != firstImport || p.imported() {
+		p.settle()
+	}
+	if p.prepare != nil {
+		p.prepare(p)
+	}
+	p.damaged = true
+	p.record.reset()
+	p.probe = p.startProbe()
+	p.damage(p)
+	for _, reason := range p.want {
+		p.waitFinding(reason)
+	}
+	p.settle()
+	p.judge()
+	if !p.t.Failed() {
+		p.result.outcome = "ok"
+	}
+}
+
+func (p *play) judge() {
+	seen, starts := p.record.seen(), agentStarts[p.name]
+	p.result.starts = fmt.Sprint(seen.starts)
+	p.result.back, p.result.lastGap = p.probe.times()
+
+	// The agent scales itself to two replicas where there are two nodes.
+	if most := starts.most * int(*p.agent().Spec.Replicas); seen.starts < starts.least || seen.starts > most {
+		p.t.Errorf("%d agent pods started, want from %d to %d", seen.starts, starts.least, most)
+	}
+	if seen.crashes > 0 && !p.crashes {
+		p.t.Errorf("the agent's container was restarted %d times", seen.crashes)
+	}
+	if seen.dropped && p.staysConnected {
+		p.t.Error("Rancher took Connected or Ready back, although the agent had no need to stop")
+	}
+	expected := slices.Concat(p.want, p.may)
+	for _, reason := range slices.Concat(seen.alarms, p.warningEvents(seen.since)) {
+		if !slices.Contains(expected, reason) {
+			p.t.Errorf("false alarm: %s", reason)
+			expected = append(expected, reason)
+		}
+	}
+	var actions []v1alpha1.Action
+	for _, repair := range p.status().Repairs {
+		if repair.Time.Time.Before(seen.since.Truncate(time.Second)) {
+			continue
+		}
+		actions = append(actions, repair.Action)
+		if repair.Outcome != v1alpha1.OutcomeConfirmed {
+			p.t.Errorf("%s for %s ended as %s: %s", repair.Action, repair.Reason, repair.Outcome, repair.Message)
+		}
+	}
+	// What a redeploy costs is for agentStarts to judge.
+	actions = slices.DeleteFunc(actions, func(a v1alpha1.Action) bool { return a == v1alpha1.RequestRancherRedeploy && len(p.repairs) > 0 })
+	if !slices.Equal(slices.Compact(actions), p.repairs) {
+		p.t.Errorf("Remora's repairs were %v, want %v", actions, p.repairs)
+	}
+}
+
+func (p *play) skip(why string) {
+	p.t.Helper()
+	p.result.outcome = "skipped: " + why
+	p.t.Skip(why)
+}
+
+func (p *play) must(err error) {
+	p.t.Helper()
+	if err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+// wait calls check until it returns nil, and otherwise fails with its last error.
+func (p *play) wait(what string, check func() error) {
+	p.t.Helper()
+	for end := time.Now().Add(p.patience); ; time.Sleep(min(p.lag/8, 500*time.Millisecond)) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(end) || p.ctx.Err() != nil || p.managerEnded() {
+			p.t.Fatalf("waiting for %s: %v", what, err)
+		}
+	}
+}
+
+func (p *play) call(ctx context.Context, name hook) error {
+	p.record.note("suite: %s", name)
+	ctx, cancel := context.WithTimeout(ctx, 3*p.patience)
+	defer cancel()
+	if err := p.hooks[name](ctx); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// suspend calls stop, and start either through the function that it returns or when the scenario ends.
+func (p *play) suspend(stop, start hook) (resume func()) {
+	stopped := true
+	resume = func() {
+		if !stopped {
+			return
+		}
+		stopped = false
+		if err := p.call(context.WithoutCancel(p.ctx), start); err != nil {
+			p.t.Error(err)
+		}
+	}
+	p.t.Cleanup(resume)
+	p.must(p.call(p.ctx, stop))
+	return resume
+}
