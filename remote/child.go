@@ -29,6 +29,7 @@ type Child struct {
 	config *rest.Config
 	http   *http.Client
 	clock  *clock
+	limits *bounded
 	// conn is nil for a child that is not in a Pool.
 	conn *connection
 }
@@ -44,11 +45,13 @@ func Dial(config *rest.Config) (*Child, error) {
 
 func newChild(host string, transport http.RoundTripper, conn *connection) (*Child, error) {
 	clock := &clock{next: transport}
+	limits := &bounded{next: clock}
 	child := &Child{
 		// A child's warnings would go to our log unchecked.
 		config: &rest.Config{Host: host, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}},
-		http:   &http.Client{Transport: &bounded{next: clock}, Timeout: requestTimeout, CheckRedirect: noRedirect},
+		http:   &http.Client{Transport: limits, Timeout: requestTimeout, CheckRedirect: noRedirect},
 		clock:  clock,
+		limits: limits,
 		conn:   conn,
 	}
 	discovered, err := apiutil.NewDynamicRESTMapper(child.config, child.http)

@@ -178,7 +178,8 @@ func (c *Child) Failed(err error) error {
 	address := c.conn.host + probePath
 	if unanswered, ok := errors.AsType[*url.Error](err); ok {
 		address = unanswered.URL
-	} else if !apierrors.IsTooManyRequests(err) && !errors.Is(err, context.DeadlineExceeded) && !errors.As(err, new(*http.MaxBytesError)) {
+	} else if !apierrors.IsTooManyRequests(err) && !errors.Is(err, context.DeadlineExceeded) &&
+		!errors.As(err, new(*http.MaxBytesError)) && !errors.Is(err, errTooMuch) {
 		return err
 	}
 	c.conn.giveUp(err, address)

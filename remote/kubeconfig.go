@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/remora/remora/internal/read"
 )
 
 // maxKubeconfigBytes is ten times a kubeconfig with a long CA chain.
@@ -22,6 +24,9 @@ const maxKubeconfigBytes = 256 << 10
 func parseKubeconfig(data []byte) (*rest.Config, error) {
 	if len(data) > maxKubeconfigBytes {
 		return nil, fmt.Errorf("it is larger than the limit of %d KiB", maxKubeconfigBytes>>10)
+	}
+	if err := read.CheckYAML(data); err != nil {
+		return nil, err
 	}
 	kubeconfig, err := clientcmd.Load(data)
 	if err != nil {

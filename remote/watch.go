@@ -104,12 +104,11 @@ type bell struct {
 	seen   atomic.Pointer[string]
 }
 
-// versioned is all that is decoded of an object or a list.
+// versioned is all that is decoded of an object.
 type versioned struct {
 	Metadata struct {
 		ResourceVersion string `json:"resourceVersion"`
 	} `json:"metadata"`
-	Items []versioned `json:"items"`
 }
 
 func (b *bell) run(ctx context.Context) {
@@ -168,11 +167,14 @@ func (b *bell) list(ctx context.Context) (string, error) {
 	if response.StatusCode != http.StatusOK {
 		return "", errors.New(response.Status)
 	}
-	var list versioned
+	var list struct {
+		versioned
+		Items [1]versioned `json:"items"` // Any more are skipped.
+	}
 	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxEventBytes)).Decode(&list); err != nil {
 		return "", err
 	}
-	if b.saw(append(list.Items, versioned{})[0].Metadata.ResourceVersion) {
+	if b.saw(list.Items[0].Metadata.ResourceVersion) {
 		b.ringInTurn(ctx)
 	}
 	return list.Metadata.ResourceVersion, nil

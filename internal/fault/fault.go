@@ -18,11 +18,17 @@ import (
 	"github.com/remora/remora/internal/text"
 )
 
+// Limit is an error of Remora's own that names one of its limits.
+type Limit string
+
+func (l Limit) Error() string { return string(l) }
+
 // Describe says why a request failed.
 func Describe(err error) string {
 	var (
 		status   apierrors.APIStatus
 		tooLarge *http.MaxBytesError
+		limit    Limit
 		dns      *net.DNSError
 		network  *net.OpError
 		timeout  net.Error
@@ -35,6 +41,8 @@ func Describe(err error) string {
 			return Status(code) + ", with a body that is not a Kubernetes Status"
 		}
 		return Status(code) + ": " + text.Clean(status.Status().Message, 400)
+	case errors.As(err, &limit):
+		return limit.Error()
 	case errors.As(err, &tooLarge):
 		return fmt.Sprintf("the answer is larger than the limit of %d MiB", tooLarge.Limit>>20)
 	case errors.As(err, &network) && network.Op == "proxyconnect":

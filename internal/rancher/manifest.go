@@ -145,6 +145,9 @@ func (m *Manifest) belongsTo(server Server, token string) error {
 }
 
 func decodeAll(body []byte) ([]client.Object, error) {
+	if err := read.CheckYAML(body); err != nil {
+		return nil, err
+	}
 	var objects []client.Object
 	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff")))))
 	for len(objects) <= maxManifestObjects {

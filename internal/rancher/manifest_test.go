@@ -53,6 +53,7 @@ func TestManifestIsRefused(t *testing.T) {
 		"for another server":       {strings.Replace(manifest, fixture.URL, "https://other.example.com", 1), "another server"},
 		"of another installation":  {strings.Replace(manifest, "11111111", "99999999", 1), "another Rancher installation"},
 		"with another token":       {fixture.Manifest("v2.15.0", "other", ""), "another token"},
+		"with empty containers":    {with("{apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [" + strings.Repeat("{},", 300_000) + "]}}}}"), "limit of 20000 values"},
 		"with endless objects":     {strings.Repeat("---\n{apiVersion: v1, kind: Pod}\n", 500), "limit of 200"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -65,7 +65,7 @@ func Get[T any, P interface {
 	switch {
 	case IsAbsent(err, name):
 		return Absent[P]()
-	case err == nil && obj.GetName() != name:
+	case err == nil && (obj.GetName() != name || obj.GetNamespace() != namespace):
 		err = errors.New("the answer is not that object")
 		fallthrough
 	case err != nil:
