@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,10 +23,7 @@ const TokenSecretPrefix = "crt-token-"
 type Tokens struct {
 	Live client.Reader
 
-	mu      sync.Mutex
-	owners  map[string]string
-	secrets tokenSecrets
-	scanned time.Time
+	search tokenSearch
 }
 
 // ForRepair returns the token to give to an agent: `system` where it exists, because that is
@@ -48,6 +44,7 @@ func (t *Tokens) ForRepair(ctx context.Context, from client.Reader, id string) (
 // token that a cache has yet to hear of is not a stale one. To spare a fleet one search each, the
 // answer "" or another cluster may rest on a search made since notBefore.
 func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Time) (string, error) {
+	asked := time.Now()
 	var accepted, anyValue bool
 	err := t.visit(ctx, t.Live, id, func(current, previous string) bool {
 		anyValue = anyValue || current != ""
@@ -61,20 +58,19 @@ func (t *Tokens) Owner(ctx context.Context, id, token string, notBefore time.Tim
 		return "", err
 	}
 
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	owners, err := t.search.since(ctx, t.Live, notBefore)
 	// An old search that gives the token to this very cluster has just been proved wrong.
-	if t.owners == nil || t.scanned.Before(notBefore) || t.owners[token] == id {
-		started := time.Now()
-		if t.owners, err = t.scan(ctx); err != nil {
-			return "", err
-		}
-		t.scanned = started
+	if err == nil && owners.of[digestOf(token)] == id {
+		owners, err = t.search.since(ctx, t.Live, asked)
 	}
-	if t.owners[token] == "" && !anyValue {
+	if err != nil {
+		return "", err
+	}
+	owner := owners.of[digestOf(token)]
+	if owner == "" && !anyValue {
 		return "", ErrNoTokens
 	}
-	return t.owners[token], nil
+	return owner, nil
 }
 
 // ErrNoTokens says that a Rancher cluster has no token to compare with.
@@ -117,29 +113,4 @@ func (t *Tokens) visit(ctx context.Context, from client.Reader, id string, done 
 
 func tokenValues(secret *corev1.Secret) (current, previous string) {
 	return string(secret.Data["token"]), string(secret.Data["previousToken"])
-}
-
-// scan maps every token that Rancher accepts to its cluster.
-func (t *Tokens) scan(ctx context.Context) (map[string]string, error) {
-	owners, inSecrets := map[string]string{}, false
-	err := read.Pages(ctx, t.Live, &rancherv3.ClusterRegistrationTokenList{}, read.Paging{Size: 500}, func(page *rancherv3.ClusterRegistrationTokenList) {
-		for i := range page.Items {
-			token := &page.Items[i]
-			owners[token.Status.Token] = cmp.Or(token.Spec.ClusterName, token.Namespace)
-			inSecrets = inSecrets || token.Status.TokenSecretName != ""
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	if inSecrets {
-		if err := t.secrets.refresh(ctx, t.Live); err != nil {
-			return nil, err
-		}
-		for key, secret := range t.secrets {
-			owners[secret.current], owners[secret.previous] = key.Namespace, key.Namespace
-		}
-	}
-	delete(owners, "")
-	return owners, nil
 }

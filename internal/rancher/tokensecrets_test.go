@@ -40,18 +40,22 @@ func (r *rationed) Get(_ context.Context, key client.ObjectKey, obj client.Objec
 	if !ok || r.reads.Add(-1) < 0 {
 		return context.DeadlineExceeded
 	}
-	secret.Name, secret.ResourceVersion, secret.Data = key.Name, "1", map[string][]byte{"token": []byte("of " + key.Namespace)}
+	secret.Namespace, secret.Name, secret.ResourceVersion, secret.Data = key.Namespace, key.Name, "1", map[string][]byte{"token": []byte("of " + key.Namespace)}
 	return nil
 }
 
 func TestASearchThatRunsOutOfTimeGoesOnWhereItStopped(t *testing.T) {
 	g, live, secrets := NewWithT(t), &rationed{namespaces: 250}, tokenSecrets{}
+	clusters := map[string]bool{}
+	for i := range live.namespaces {
+		clusters[strconv.Itoa(i)] = true
+	}
 	for _, try := range []struct{ reads, known int }{{100, 100}, {100, 200}, {50, 250}, {0, 250}} {
 		live.reads.Store(int64(try.reads))
-		err := secrets.refresh(t.Context(), live)
+		err := secrets.refresh(t.Context(), live, clusters)
 		g.Expect(secrets).To(HaveLen(try.known))
 		g.Expect(err == nil).To(Equal(try.known == live.namespaces))
 	}
-	g.Expect(secrets[client.ObjectKey{Namespace: "7", Name: TokenSecretPrefix + "system"}].current).To(Equal("of 7"))
+	g.Expect(secrets[client.ObjectKey{Namespace: "7", Name: TokenSecretPrefix + "system"}].current).To(Equal(digestOf("of 7")))
 	g.Expect(live.unrelated.Load()).To(BeZero())
 }
