@@ -26,6 +26,9 @@ const (
 	controlPlaneRoleLabel = "rke.cattle.io/control-plane-role"
 )
 
+// k0sWorkerLabel is "true" on a k0smotron control plane Machine that runs a kubelet.
+const k0sWorkerLabel = "k0smotron.io/control-plane-worker-enabled"
+
 // Machine is what Remora needs of a Machine in either version.
 type Machine struct {
 	Name, ClusterName string
@@ -38,6 +41,10 @@ type Machine struct {
 	LeftAlone bool
 	// ControlPlane includes Rancher's etcd-only machines, which lack Cluster API's label.
 	ControlPlane bool
+	// Nodeless is true if it runs no kubelet, and so is not meant to get a Node.
+	Nodeless bool
+	// Pooled is true if a MachinePool made it, for an instance that the pool's provider manages.
+	Pooled bool
 	// InstallerRan is true once Rancher's installer on the machine has called Rancher.
 	InstallerRan              bool
 	Bootstrap, Infrastructure Ref
@@ -87,6 +94,7 @@ func ViewMachine(obj client.Object) Machine {
 		Name: obj.GetName(), Created: obj.GetCreationTimestamp().Time,
 		LeftAlone:    paused || obj.GetDeletionTimestamp() != nil,
 		ControlPlane: controlPlane || labels[etcdRoleLabel] == "true" || labels[controlPlaneRoleLabel] == "true",
+		Pooled:       labels[clusterv1.MachinePoolNameLabel] != "",
 		InstallerRan: labels[machineIDLabel] != "",
 	}
 	switch obj := obj.(type) {
@@ -119,6 +127,7 @@ func ViewMachine(obj client.Object) Machine {
 			m.Addresses = append(m.Addresses, address.Address)
 		}
 	}
+	m.Nodeless = m.Bootstrap.Kind == "K0sControllerConfig" && labels[k0sWorkerLabel] != "true"
 	if !m.InfrastructureReady {
 		m.InfrastructureReadyTime = time.Time{}
 	}
@@ -136,7 +145,8 @@ func TrimMachine(obj client.Object) {
 	if !view.Joined {
 		marks.DeletionTimestamp = obj.GetDeletionTimestamp()
 		marks.Annotations = Keep(obj.GetAnnotations(), clusterv1.PausedAnnotation)
-		marks.Labels = Keep(obj.GetLabels(), clusterv1.MachineControlPlaneLabel, etcdRoleLabel, controlPlaneRoleLabel, machineIDLabel)
+		marks.Labels = Keep(obj.GetLabels(), clusterv1.MachineControlPlaneLabel, etcdRoleLabel, controlPlaneRoleLabel, machineIDLabel,
+			k0sWorkerLabel, clusterv1.MachinePoolNameLabel)
 	}
 	since := metav1.NewTime(view.InfrastructureReadyTime)
 	switch m := obj.(type) {

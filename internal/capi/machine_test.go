@@ -57,6 +57,19 @@ func TestATrimmedMachineSaysTheSameAndHasNoChurn(t *testing.T) {
 	}
 }
 
+func TestATrimmedMachineSaysWhetherItHasAKubeletOrAPool(t *testing.T) {
+	g := NewWithT(t)
+	view := func(bootstrap string, labels map[string]string) Machine {
+		m := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Labels: labels}}
+		m.Spec.Bootstrap.ConfigRef.Kind = bootstrap
+		return ViewMachine(trimmedMachine(m))
+	}
+	g.Expect(view("K0sControllerConfig", nil).Nodeless).To(BeTrue())
+	g.Expect(view("K0sControllerConfig", map[string]string{"k0smotron.io/control-plane-worker-enabled": "true"}).Nodeless).To(BeFalse())
+	g.Expect(view("K0sWorkerConfig", nil)).To(And(HaveField("Nodeless", false), HaveField("Pooled", false)))
+	g.Expect(view("", map[string]string{"cluster.x-k8s.io/pool-name": "mp-0"})).To(And(HaveField("Nodeless", false), HaveField("Pooled", true)))
+}
+
 // BenchmarkTrimmedMachines reports the heap that each joined Machine keeps, without the cache's indexes.
 func BenchmarkTrimmedMachines(b *testing.B) {
 	heap := func() float64 {

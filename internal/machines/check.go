@@ -92,6 +92,9 @@ func list(machines []capi.Machine) string {
 // replacing says how to get a new machine, which is never Remora's job.
 func replacing(machines []capi.Machine) string {
 	how := " Once the cause is fixed, delete the Machine so that its owner makes another, or have a MachineHealthCheck with a node startup timeout do so."
+	if slices.ContainsFunc(machines, func(m capi.Machine) bool { return m.Pooled }) {
+		how += " A MachinePool's Machine is replaced that way only if its provider can delete single instances; otherwise replace the instance through the pool."
+	}
 	if slices.ContainsFunc(machines, func(m capi.Machine) bool { return m.ControlPlane }) {
 		how += " Check etcd's members before you delete a control plane or etcd Machine."
 	}

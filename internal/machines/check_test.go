@@ -72,6 +72,10 @@ func TestCheck(t *testing.T) {
 		"a stranger that waits is a hint":     {plain(nodes(Node{Name: "other", Uninitialized: true})), notJoined, "Hint: a Node of another name"},
 		"another providerID is not the taint": {plain(nodes(Node{Name: "m", ProviderID: "k3s://m"})), notJoined, "Compare spec.providerID"},
 
+		"a machine with no kubelet needs no Node": {plain(nodes(), it(func(m *capi.Machine) { m.Nodeless = true })), "", ""},
+		"but it needs its infrastructure":         {plain(it(func(m *capi.Machine) { m.Nodeless, m.InfrastructureReady = true, false })), notJoined, "is not ready"},
+		"a pool may not replace a machine":        {plain(nodes(), it(func(m *capi.Machine) { m.Pooled = true })), notJoined, "through the pool"},
+
 		"no plan is waiting its turn":    {plain(unplanned), "", ""},
 		"an unread plan proves nothing":  {plain(unplanned, func(s *Snapshot) { s.Plans = read.Failed[map[string]Plan](errors.New("refused")) }), "CheckIncomplete", ""},
 		"time runs from the plan":        {plain(plan(Plan{Delivered: noon})), "", ""},

@@ -61,13 +61,15 @@ func notJoined(s *Snapshot, machines []capi.Machine) []finding.Finding {
 
 func (n Node) awaitsCloudController() bool { return n.Uninitialized && n.ProviderID == "" }
 
+func (n Node) keys() []string { return append([]string{n.Name, n.ProviderID}, n.Addresses...) }
+
 // nodeIndex finds a Node by its name, its providerID or any of its addresses.
 type nodeIndex map[string]*Node
 
 func indexNodes(nodes []Node) nodeIndex {
 	index := nodeIndex{}
 	for i, n := range nodes {
-		for _, key := range append([]string{n.Name, n.ProviderID}, n.Addresses...) {
+		for _, key := range n.keys() {
 			index[key] = &nodes[i]
 		}
 	}

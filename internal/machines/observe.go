@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -31,6 +32,9 @@ const (
 	batch       = 100
 	maxNodes    = 5000
 )
+
+// secretPaging is for the Secrets of one batch, to which any user of a workspace can add large ones.
+var secretPaging = read.Paging{Size: 25, Most: 10 * batch}
 
 // Observe fills in a Snapshot whose Cluster, Machines, Server and StuckAfter are set, all but its
 // Nodes. It asks the management cluster nothing unless one of Rancher's machines is overdue.
@@ -74,14 +78,15 @@ func readPlans(ctx context.Context, live client.Reader, namespace string, machin
 	const machineLabel = "rke.cattle.io/machine-name"
 	plans := map[string]Plan{}
 	for _, selector := range labelIn(machineLabel, names(machines)) {
-		var secrets corev1.SecretList
-		if err := live.List(ctx, &secrets, client.InNamespace(namespace), selector, client.MatchingFields{"type": "rke.cattle.io/machine-plan"}); err != nil {
-			return read.Failed[map[string]Plan](&read.Error{Subject: "the machines' plan Secrets", Err: err})
-		}
-		for i := range secrets.Items {
-			if secret := &secrets.Items[i]; len(secret.Data["plan"]) > 0 {
-				plans[secret.Labels[machineLabel]] = viewPlan(secret)
+		err := read.Pages(ctx, live, &corev1.SecretList{}, secretPaging, func(secrets *corev1.SecretList) {
+			for i := range secrets.Items {
+				if secret := &secrets.Items[i]; len(secret.Data["plan"]) > 0 {
+					plans[secret.Labels[machineLabel]] = viewPlan(secret)
+				}
 			}
+		}, client.InNamespace(namespace), selector, client.MatchingFields{"type": "rke.cattle.io/machine-plan"})
+		if err != nil {
+			return read.Failed[map[string]Plan](fmt.Errorf("the machines' plan Secrets are unknown: %w", err))
 		}
 	}
 	return read.Found(plans)
@@ -114,14 +119,16 @@ func readExpiredTokens(ctx context.Context, live client.Reader, namespace string
 		machineOf[rancher.ConcatName(m.Bootstrap.Name, "machine", "bootstrap")] = m.Name
 	}
 	for _, selector := range labelIn(accountLabel, slices.Sorted(maps.Keys(machineOf))) {
-		secrets, err := read.Metadata(ctx, live, corev1.SchemeGroupVersion.WithKind("Secret"), client.InNamespace(namespace), selector)
+		blank := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
+		err := read.Pages(ctx, live, blank, secretPaging, func(secrets *metav1.PartialObjectMetadataList) {
+			for _, secret := range secrets.Items {
+				if secret.Annotations["rke.cattle.io/bootstrap-token-invalidated"] == "true" {
+					expired[machineOf[secret.Labels[accountLabel]]] = true
+				}
+			}
+		}, client.InNamespace(namespace), selector)
 		if err != nil {
 			return read.Failed[map[string]bool](err)
-		}
-		for _, secret := range secrets {
-			if secret.Annotations["rke.cattle.io/bootstrap-token-invalidated"] == "true" {
-				expired[machineOf[secret.Labels[accountLabel]]] = true
-			}
 		}
 	}
 	return read.Found(expired)
@@ -146,10 +153,15 @@ func dropsUserData(ctx context.Context, live client.Reader, namespace string, ma
 // ReadNodes lists a child's Nodes.
 func ReadNodes(ctx context.Context, child client.Reader) read.Result[[]Node] {
 	var nodes []Node
-	err := read.Pages(ctx, child, &corev1.NodeList{}, read.Paging{Size: batch, Most: maxNodes}, func(page *corev1.NodeList) {
+	err := read.Gather(ctx, child, &corev1.NodeList{}, read.Paging{Size: batch, Most: maxNodes}, func(page *corev1.NodeList) (bytes int) {
 		for i := range page.Items {
-			nodes = append(nodes, viewNode(&page.Items[i]))
+			node := viewNode(&page.Items[i])
+			nodes = append(nodes, node)
+			for _, key := range node.keys() {
+				bytes += len(key) + read.EntryBytes
+			}
 		}
+		return bytes
 	})
 	if err != nil {
 		return read.Failed[[]Node](err)

@@ -83,7 +83,10 @@ const (
 
 func ranchers(m capi.Machine) bool { return m.Bootstrap.Kind == "RKEBootstrap" }
 
-func joining(m capi.Machine) bool { return !m.Joined && !m.LeftAlone }
+// joining is false for a machine without a kubelet once its infrastructure is up: no more can be seen of it.
+func joining(m capi.Machine) bool {
+	return !m.Joined && !m.LeftAlone && (!m.Nodeless || !m.InfrastructureReady)
+}
 
 // state says how far a joining machine has got, and from when that counts as stuck.
 func (s *Snapshot) state(m capi.Machine) (state, time.Time) {
