@@ -33,7 +33,7 @@ var (
 	FleetOwnerConflict = &Entry{
 		Reason: "FleetOwnerConflict", Area: FleetAgent, Severity: v1alpha1.SeverityWarning,
 		Condition: v1alpha1.FleetAgentHealthyCondition,
-		Meaning:   "Two Fleet Clusters manage the child, as a rule one made by Rancher and one by the Fleet add-on provider. Their agents may replace each other, so neither is repaired.",
-		Remedy:    "Choose one owner. For the add-on provider, annotate the Rancher cluster provisioning.cattle.io/externally-managed=true and clear its spec.fleetWorkspaceName; for Rancher, stop the add-on provider from importing this Cluster. Move your bundles' targets first: deleting a Fleet Cluster can remove what it deployed.",
+		Meaning:   "Two Fleet Clusters put their agents in the same namespace of the child, as a rule one made by Rancher and one by the Fleet add-on provider. The agents replace each other, so neither is repaired. Agents in different namespaces are no conflict.",
+		Remedy:    "Keep Rancher's Fleet Cluster, since Rancher does not let a cluster go without a workspace. Move your bundles' targets to it first: deleting a Fleet Cluster can remove what it deployed. Label the Cluster cluster-api.cattle.io/disable-fleet-auto-import=true. If its namespace has the auto-import label, label that too; the add-on provider then keeps only those Clusters there that have the auto-import label themselves. Then delete the add-on provider's Fleet Cluster, and raise spec.redeployAgentGeneration on Rancher's.",
 	}
 )

@@ -47,7 +47,7 @@ func (s *Snapshot) obstacle(f finding.Finding) string {
 	switch {
 	case s.Err() != nil:
 		return "Nothing is repaired while part of the check is skipped."
-	case len(s.Clusters) > 1:
+	case len(s.rivals()) > 0:
 		return "Nothing is repaired while FleetOwnerConflict stands."
 	case s.namespace() == localNamespace:
 		return "Namespace " + localNamespace + " is a Rancher's own, so Remora leaves it alone."
@@ -76,11 +76,12 @@ func (s *Snapshot) obstacle(f finding.Finding) string {
 }
 
 func ownerConflict(s *Snapshot, v *finding.Verdict) {
-	if len(s.Clusters) == 1 {
+	rivals := s.rivals()
+	if len(rivals) == 0 {
 		return
 	}
 	var names []string
-	for _, c := range s.Clusters {
+	for _, c := range slices.Concat(s.Clusters[:1], rivals) {
 		origin := "the Fleet add-on provider's"
 		if MadeByRancher(c) {
 			origin = "Rancher's"
@@ -88,7 +89,7 @@ func ownerConflict(s *Snapshot, v *finding.Verdict) {
 		names = append(names, fmt.Sprintf("%s/%s (%s)", c.Namespace, c.Name, origin))
 	}
 	v.Add(finding.FleetOwnerConflict.On(ref(s.Cluster()),
-		"More than one Fleet Cluster manages the child, and their agents may replace each other: %s. Only the first is checked.", text.List(names, 3)))
+		"More than one Fleet Cluster puts its agent in the same namespace of the child, where they replace each other: %s. Only the first is checked.", text.List(names, 3)))
 }
 
 // agentMissing counts from the first sight of it, unless the check-ins show that it is older.
@@ -134,7 +135,7 @@ func agentSilent(s *Snapshot, w Workload) finding.Finding {
 	case why.what == "":
 		// A sound agent looks like this until its next check-in, and a redeploy deletes its credentials.
 		return s.silence(w, "it is registered and its pod has started, and no known error could be read from its log").
-			ReportOnly("After an outage, wait for its next check-in. Otherwise compare the child's clock with the management cluster's, and read its log: " + s.logCommand() + ".")
+			ReportOnly("After an outage, wait for its next check-in. Otherwise compare the clock of its node with that of the child's API server, and read its log: " + s.logCommand() + ".")
 	}
 	return why.report(s.silence(w, why.what))
 }

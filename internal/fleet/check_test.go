@@ -42,7 +42,7 @@ func healthy(edits ...edit) *Snapshot {
 		Rancher:     &rancherv3.Cluster{Status: rancherv3.ClusterStatus{Conditions: []rancherv3.Condition{{Type: "Connected", Status: metav1.ConditionTrue}}}},
 		Server:      rancher.Server{URL: serverURL},
 		StuckAfter:  10 * time.Minute,
-		Workload:    read.Found(Workload{Created: ago(48 * time.Hour).Time, Replicas: 1, Container: corev1.Container{Image: "rancher/fleet-agent:v0.12.4"}}),
+		Workload:    read.Found(Workload{Created: ago(48 * time.Hour).Time, Replicas: 1, Image: "rancher/fleet-agent:v0.12.4"}),
 		Config:      read.Found(Config{Endpoint: endpoint, Routed: true, Source: "the ConfigMap"}),
 		Credentials: read.Found(&corev1.Secret{}),
 		Bootstrap:   read.Absent[Bootstrap](),
@@ -86,7 +86,7 @@ func bundle(do func(*rancherv3.BundleDeployment)) edit {
 	return func(s *Snapshot) { b, _ := s.Bundle.Found(); do(b) }
 }
 
-func image(name string) edit { return workload(func(w *Workload) { w.Container.Image = name }) }
+func image(name string) edit { return workload(func(w *Workload) { w.Image = name }) }
 
 func logs(lines ...string) edit { return func(s *Snapshot) { s.Log = strings.Join(lines, "\n") } }
 
@@ -127,6 +127,17 @@ func history(age time.Duration, revisions ...string) edit {
 
 func revision(i int, do func(Revision)) edit {
 	return func(s *Snapshot) { h, _ := s.History.Found(); do(h[i]) }
+}
+
+func behind(d time.Duration) edit { return func(s *Snapshot) { s.Skew = -d } }
+
+// second adds a Fleet Cluster whose agent is to be in one namespace, and says that it is in another.
+func second(wanted, reported string) edit {
+	return func(s *Snapshot) {
+		c := s.Cluster().DeepCopy()
+		c.Spec.AgentNamespace, c.Status.Agent.Namespace = wanted, reported
+		s.Clusters = append(s.Clusters, c)
+	}
 }
 
 var stuck = history(time.Hour, "2:pending-upgrade")
@@ -188,7 +199,7 @@ func TestCheck(t *testing.T) {
 
 		"one lost check-in is no fault":         {healthy(seen(29 * time.Minute)), "", ""},
 		"two are":                               {healthy(seen(31 * time.Minute)), silent, "since 2026-01-01T11:29:00Z"},
-		"the pod's own interval counts":         {healthy(seen(time.Hour), workload(func(w *Workload) { w.Container.Env = []corev1.EnvVar{{Name: "CHECKIN_INTERVAL", Value: "1h"}} })), "", ""},
+		"the pod's own interval counts":         {healthy(seen(time.Hour), workload(func(w *Workload) { w.CheckIn = time.Hour })), "", ""},
 		"a new workload has its time":           {healthy(unregistered, workload(func(w *Workload) { w.Created = ago(time.Minute).Time })), "", ""},
 		"zero replicas may be on purpose":       {healthy(seen(time.Hour), workload(func(w *Workload) { w.Replicas = 0 })), silent, "0 replicas"},
 		"no pod is no case for a redeploy":      {healthy(unregistered, func(s *Snapshot) { s.Pods = read.Found(&corev1.PodList{}) }), silent, "no running pod"},
@@ -207,6 +218,18 @@ func TestCheck(t *testing.T) {
 		"nor of a rival to an external manager": {healthy(missing, seen(time.Hour), func(s *Snapshot) { s.Rancher.Annotations = map[string]string{ExternallyManagedAnnotation: "True"} }), gone, "rival"},
 		"nor with two owners":                   {healthy(missing, seen(time.Hour), func(s *Snapshot) { s.Clusters = append(s.Clusters, s.Cluster()) }), "FleetOwnerConflict/ " + gone, ""},
 
+		"an agent in another namespace is no rival": {healthy(missing, seen(time.Hour), second("addon", "addon")), gone + redeploy, ""},
+		"one that has yet to move there is":         {healthy(second("addon", defaultNamespace)), "FleetOwnerConflict/", "disable-fleet-auto-import"},
+		"so is one that only says it is there":      {healthy(second("", "addon")), "FleetOwnerConflict/", ""},
+
+		"a slow clock does not age an install": {healthy(history(15*time.Minute, "1:pending-install"), behind(15*time.Minute)), "", ""},
+		"nor a check-in":                       {healthy(seen(time.Hour), logs("Unauthorized"), behind(time.Hour)), "", ""},
+		"nor a workload":                       {healthy(unregistered, workload(func(w *Workload) { w.Created = ago(time.Hour).Time }), behind(time.Hour)), "", ""},
+		"nor a bootstrap token":                {healthy(unregistered, bootstrap(func(b *Bootstrap) { b.Created = ago(13 * time.Hour).Time }), behind(2*time.Hour)), failing, "no known error"},
+		"nor does it make an old request new":  {healthy(unregistered, registration("ours", 50*time.Minute), behind(15*time.Minute)), failing, "no known error"},
+		"a fast clock hides no stuck release":  {healthy(history(-time.Hour, "1:pending-install"), seen(-2*time.Hour), behind(-2*time.Hour)), reset, ""},
+		"nor a silent agent":                   {healthy(seen(-time.Hour), behind(-2*time.Hour)), silent, ""},
+
 		"one redeploy is not cut short by another": {healthy(unregistered, logs("Unauthorized"), func(s *Snapshot) {
 			s.Previous.Repairs = []v1alpha1.Repair{{Action: redeploy, Reason: "FleetAgentSilent", Outcome: v1alpha1.OutcomeApplied}}
 		}), failing, "under way"},
@@ -215,7 +238,7 @@ func TestCheck(t *testing.T) {
 			failing + redeploy, "is https://old.example.com, and"},
 		"spelling is not staleness":        {healthy(unregistered, bootstrap(func(b *Bootstrap) { b.Endpoint = Endpoint{"HTTPS://Rancher.example.com:443/", "CA\r\n"} })), failing, "no known error"},
 		"a stale CA is":                    {healthy(unregistered, logs("x509: unknown"), bootstrap(func(b *Bootstrap) { b.CA = "old" })), failing + redeploy, "apiServerCA"},
-		"the configured CA may be wrong":   {healthy(unregistered, logs("x509: unknown")), failing, "cacerts"},
+		"the configured CA may be wrong":   {healthy(unregistered, logs("x509: unknown")), failing, "cattle-system/tls-ca"},
 		"a URL with a path is the suspect": {healthy(unregistered, logs(notFound), both(serverURL+"/dashboard")), failing, "first suspect"},
 		"no URL cannot be deployed":        {healthy(unregistered, config(func(c *Config) { c.URL = "" })), failing, "no apiServerURL"},
 		"a missing CRD outranks the rest": {healthy(unregistered, bootstrap(func(b *Bootstrap) { b.CA = "old" }), func(s *Snapshot) { s.Registrations = read.Absent[*rancherv3.ClusterRegistrationList]() }),

@@ -13,10 +13,12 @@ import (
 const (
 	defaultNamespace = "cattle-fleet-system"
 	// localNamespace holds the agent of a Rancher that runs in the child.
-	localNamespace    = "cattle-fleet-local-system"
-	agentName         = "fleet-agent"
-	bootstrapName     = "fleet-agent-bootstrap"
+	localNamespace = "cattle-fleet-local-system"
+	agentName      = "fleet-agent"
+	bootstrapName  = "fleet-agent-bootstrap"
+	// Fleet 0.10 and 0.11 register and check in from containers of their own.
 	registerContainer = "fleet-agent-register"
+	statusContainer   = "fleet-agent-clusterstatus"
 )
 
 func bundleName(fleetCluster string) string { return rancher.ConcatName(agentName, fleetCluster) }

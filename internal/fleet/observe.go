@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,12 +12,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 )
 
@@ -28,17 +32,28 @@ import (
 type Child interface {
 	client.Reader
 	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+	Skew() time.Duration
 }
+
+// The agent writes the Fleet Cluster's status, so a child can put any text there.
+var errNoNamespace = errors.New("the Fleet Cluster's spec.agentNamespace or status.agent.namespace is not the name of a namespace")
+
+func isNamespace(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
 // Observe fills in a Snapshot whose Clusters, Rancher, Server, Previous and StuckAfter are set.
 // live is the management cluster, which is not asked about a healthy agent.
 func Observe(ctx context.Context, s *Snapshot, child Child, live client.Reader, now time.Time) {
 	ns := s.namespace()
+	if !isNamespace(ns) {
+		s.Workload = read.Failed[Workload](errNoNamespace)
+		return
+	}
 	read.Together(
 		func() { s.Workload = readWorkload(ctx, child, ns) },
 		func() { s.History = readHistory(ctx, child, ns, s.release()) },
 	)
-	if history, _ := s.History.Found(); len(history.blocking()) > 0 && !now.Before(history.since().Add(s.StuckAfter)) || s.repairing(v1alpha1.ResetFleetRelease) {
+	s.Skew = child.Skew()
+	if history, _ := s.History.Found(); len(history.blocking()) > 0 && !now.Before(s.releaseStuckAt(history)) || s.repairing(v1alpha1.ResetFleetRelease) {
 		s.Bundle = readBundle(ctx, live, s.Cluster())
 	}
 	w, exists := s.Workload.Found()
@@ -61,16 +76,34 @@ func Observe(ctx context.Context, s *Snapshot, child Child, live client.Reader, 
 		},
 	)
 	if s.unregistered() {
-		// A workspace holds thousands, and one shows that their CRD exists.
-		limit := client.Limit(1)
-		if s.logged() == noKnownError {
-			limit = 5000
-		}
-		s.Registrations = read.List[rancherv3.ClusterRegistrationList](ctx, live, client.InNamespace(s.Cluster().Namespace), limit)
-		if err := s.Registrations.Err(); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-			s.Registrations = read.Absent[*rancherv3.ClusterRegistrationList]()
-		}
+		s.Registrations = readRegistrations(ctx, live, s.Cluster(), s.logged() == noKnownError)
 	}
+}
+
+// readRegistrations keeps the cluster's own of a workspace's thousands. Unless search is set, it
+// only finds out whether their CRD exists.
+func readRegistrations(ctx context.Context, live client.Reader, c *rancherv3.FleetCluster, search bool) read.Result[*rancherv3.ClusterRegistrationList] {
+	own, workspace := &rancherv3.ClusterRegistrationList{}, client.InNamespace(c.Namespace)
+	var err error
+	if search {
+		err = read.Pages(ctx, live, &rancherv3.ClusterRegistrationList{}, read.Paging{Size: 100}, func(page *rancherv3.ClusterRegistrationList) {
+			for _, r := range page.Items {
+				if r.Spec.ClientID == c.Spec.ClientID {
+					r.ObjectMeta = metav1.ObjectMeta{CreationTimestamp: r.CreationTimestamp}
+					own.Items = append(own.Items, r)
+				}
+			}
+		}, workspace)
+	} else {
+		err = read.List[rancherv3.ClusterRegistrationList](ctx, live, workspace, client.Limit(1)).Err()
+	}
+	switch {
+	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
+		return read.Absent[*rancherv3.ClusterRegistrationList]()
+	case err != nil:
+		return read.Failed[*rancherv3.ClusterRegistrationList](err)
+	}
+	return read.Found(own)
 }
 
 // convert keeps a read's outcome, and changes the form of what it found.
@@ -89,7 +122,11 @@ func readWorkload(ctx context.Context, child client.Reader, namespace string) re
 		w := Workload{Ref: read.Ref(obj), Created: obj.GetCreationTimestamp().Time, Replicas: ptr.Deref(replicas, 1)}
 		for _, container := range pod.Containers {
 			if container.Name == agentName {
-				w.Container = container
+				w.Image = container.Image
+			}
+			interval, _ := time.ParseDuration(rancher.EnvValue(container.Env, "CHECKIN_INTERVAL"))
+			if interval > 0 && (container.Name == agentName || container.Name == statusContainer) {
+				w.CheckIn = interval
 			}
 		}
 		return w
@@ -106,7 +143,7 @@ func readWorkload(ctx context.Context, child client.Reader, namespace string) re
 // Cluster can make its status name any namespace.
 func readBundle(ctx context.Context, live client.Reader, c *rancherv3.FleetCluster) read.Result[*rancherv3.BundleDeployment] {
 	none := read.Absent[*rancherv3.BundleDeployment]()
-	if c.Status.Namespace == "" {
+	if !isNamespace(c.Status.Namespace) {
 		return none
 	}
 	result := read.Get[rancherv3.BundleDeployment](ctx, live, c.Status.Namespace, bundleName(c.Name))
@@ -123,7 +160,13 @@ const (
 )
 
 func readBootstrap(ctx context.Context, child client.Reader, namespace string) read.Result[Bootstrap] {
-	return convert(read.Get[corev1.Secret](ctx, child, namespace, bootstrapName), func(secret *corev1.Secret) Bootstrap {
+	result := read.Get[corev1.Secret](ctx, child, namespace, bootstrapName)
+	if secret, ok := result.Found(); ok {
+		if err := read.CheckYAML(secret.Data["values"]); err != nil {
+			return read.Failed[Bootstrap](&read.Error{Subject: read.Ref(secret), Err: err})
+		}
+	}
+	return convert(result, func(secret *corev1.Secret) Bootstrap {
 		b := Bootstrap{Created: secret.CreationTimestamp.Time, Endpoint: Endpoint{string(secret.Data[urlKey]), string(secret.Data[caKey])}}
 		var values struct {
 			URL string `json:"apiServerURL"`

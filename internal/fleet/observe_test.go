@@ -1,9 +1,12 @@
 package fleet
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,6 +66,38 @@ func TestAForgedStatusLeadsToNoOtherClustersBundle(t *testing.T) {
 	g.Expect(readBundle(t.Context(), live, c).Absent()).To(BeTrue())
 }
 
+func TestANamespaceThatIsNoneReachesNoRequestAndNoRemedy(t *testing.T) {
+	for _, namespace := range []string{"x; echo hunter2", "$(hunter2)", "--server=hunter2", "../hunter2", "hunter2\n", strings.Repeat("hunter2", 10)} {
+		for _, c := range []rancherv3.FleetCluster{
+			{Spec: rancherv3.FleetClusterSpec{AgentNamespace: namespace}},
+			{Status: rancherv3.FleetClusterStatus{Agent: rancherv3.FleetAgentStatus{Namespace: namespace}}},
+		} {
+			g, s := NewWithT(t), &Snapshot{Clusters: []*rancherv3.FleetCluster{&c}, Rancher: &rancherv3.Cluster{}}
+			Observe(t.Context(), s, nil, nil, noon)
+			findings := Check(s, noon).Findings
+			g.Expect(findings).To(HaveLen(1))
+			g.Expect(findings[0].Message + findings[0].Remedy).To(And(ContainSubstring("not the name of a namespace"), Not(ContainSubstring("hunter2"))))
+		}
+	}
+}
+
+func TestTheCheckInIntervalIsReadFromTheContainerThatChecksIn(t *testing.T) {
+	for container, want := range map[string]time.Duration{agentName: time.Hour, "fleet-agent-clusterstatus": time.Hour, "sidecar": 0} {
+		set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: defaultNamespace, Name: agentName}}
+		set.Spec.Template.Spec.Containers = []corev1.Container{{Name: container, Env: []corev1.EnvVar{{Name: "CHECKIN_INTERVAL", Value: "1h0m0s"}}}}
+		w, _ := readWorkload(t.Context(), holding(set), defaultNamespace).Found()
+		NewWithT(t).Expect(w.CheckIn).To(Equal(want), container)
+	}
+}
+
+func TestOnlyAClustersOwnRegistrationsAreKept(t *testing.T) {
+	request := func(id string) client.Object {
+		return &rancherv3.ClusterRegistration{ObjectMeta: metav1.ObjectMeta{Namespace: "fleet-default", Name: id}, Spec: rancherv3.ClusterRegistrationSpec{ClientID: id}}
+	}
+	list, _ := readRegistrations(t.Context(), holding(request("ours"), request("theirs")), healthy().Cluster(), true).Found()
+	NewWithT(t).Expect(list.Items).To(ConsistOf(HaveField("Spec.ClientID", "ours")))
+}
+
 func TestEndpointsAreReadAsFleetReadsThem(t *testing.T) {
 	g := NewWithT(t)
 	secret := func(name, key, value string) *corev1.Secret {
@@ -78,6 +113,7 @@ func TestEndpointsAreReadAsFleetReadsThem(t *testing.T) {
 	g.Expect(readConfig(t.Context(), holding(shared("{")), c).Err()).To(MatchError(ContainSubstring("not Fleet's JSON")))
 	g.Expect(readBootstrap(t.Context(), holding(secret(bootstrapName, "values", "apiServerURL: https://yaml\r\napiServerCA: CA\r\ntoken: t\r\n")), "prod")).
 		To(Equal(read.Found(Bootstrap{Endpoint: Endpoint{"https://yaml", "CA"}})))
+	g.Expect(readBootstrap(t.Context(), holding(secret(bootstrapName, "values", strings.Repeat("- {}\n", 50_000))), "prod").Err()).To(MatchError(ContainSubstring("limit of 20000 values")))
 }
 
 // The values are what Fleet's own functions return.

@@ -65,7 +65,7 @@ func (s *Snapshot) registrationCause(now time.Time) cause {
 			"Unless that address is deliberate, correct apiServerURL there. If it is, make it pass /apis/fleet.cattle.io on to the management cluster."}
 	case network.what != "":
 		return network
-	case now.Sub(bootstrap.Created) >= tokenLife:
+	case now.Sub(s.ours(bootstrap.Created)) >= tokenLife:
 		return cause{what: fmt.Sprintf("the token in Secret %s is past its 12 hours", bootstrapName)}
 	}
 	return cause{fmt.Sprintf("its apiServerURL %s and its CA are what Fleet is configured with, and no known error could be read from its log", address),
@@ -80,7 +80,8 @@ func (s *Snapshot) networkCause(address string) cause {
 			"From a pod in the child, check what that host resolves to, and that no ingress or proxy answers /apis/fleet.cattle.io in Rancher's place."}
 	case untrusted:
 		return cause{fmt.Sprintf("the CA that it was given does not vouch for the certificate of %s (x509)", address),
-			"Make Rancher's cacerts setting hold the CA of its certificate (empty for a public CA, with agent-tls-mode system-store), and look for a proxy that intercepts TLS."}
+			"Put the CA of Rancher's certificate in key cacerts.pem of Secret cattle-system/tls-ca, with the chart value privateCA=true, and restart Rancher: its read-only setting cacerts follows. " +
+				"For a public CA, set agent-tls-mode to system-store. Also look for a proxy that intercepts TLS."}
 	case unresolved:
 		return cause{fmt.Sprintf("DNS in the child cannot resolve the host of %s", address), "Fix DNS in the child."}
 	case unreachable:
@@ -97,7 +98,7 @@ func (s *Snapshot) ungranted(bootstrap Bootstrap) bool {
 		return false
 	}
 	own := slices.DeleteFunc(slices.Clone(list.Items), func(r rancherv3.ClusterRegistration) bool {
-		return r.Spec.ClientID != id || r.CreationTimestamp.Time.Before(bootstrap.Created)
+		return r.Spec.ClientID != id || r.CreationTimestamp.Time.Before(s.ours(bootstrap.Created))
 	})
 	return len(own) > 0 && !slices.ContainsFunc(own, func(r rancherv3.ClusterRegistration) bool { return r.Status.Granted })
 }

@@ -35,13 +35,13 @@ func releaseStuck(s *Snapshot, v *finding.Verdict, now time.Time) {
 	case len(history) == 0 && last == v1alpha1.OutcomeFailed:
 		v.Add(stuck("The Fleet agent has not installed its own Helm release %s again since that was reset.", release).ReportOnly(restart))
 	}
-	if len(blocking) == 0 || !v.Reached(history.since().Add(s.StuckAfter), now) {
+	if len(blocking) == 0 || !v.Reached(s.releaseStuckAt(history), now) {
 		return
 	}
 	w, _ := s.Workload.Found()
 	bundle, wanted := s.Bundle.Found()
 	refused := wanted && helmRefusal.MatchString(deployedCondition(bundle).Message)
-	if history.healedBy(w.Container.Image, s.release() != bundleName(s.Cluster().Name)) && !refused {
+	if history.healedBy(w.Image, s.release() != bundleName(s.Cluster().Name)) && !refused {
 		return
 	}
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
@@ -26,6 +27,9 @@ type Snapshot struct {
 	Previous   v1alpha1.RancherImportStatus
 	StuckAfter time.Duration
 
+	// Skew is the child's clock minus ours. The child's times are kept as it gave them: see ours.
+	Skew time.Duration
+
 	// These are read on every pass.
 	Workload read.Result[Workload]
 	History  read.Result[History]
@@ -41,7 +45,7 @@ type Snapshot struct {
 	Pods        read.Result[*corev1.PodList]
 	// Log is the tail of the agent's log. It is matched against known errors, and never shown.
 	Log string
-	// Registrations is absent if their CRD is.
+	// Registrations holds those of this Fleet Cluster, and is absent if their CRD is.
 	Registrations read.Result[*rancherv3.ClusterRegistrationList]
 }
 
@@ -50,8 +54,10 @@ type Workload struct {
 	Ref      string
 	Created  time.Time
 	Replicas int32
-	// Container is the agent's own.
-	Container corev1.Container
+	// Image is that of the agent's own container.
+	Image string
+	// CheckIn is the time between check-ins, or 0 if the pod does not say.
+	CheckIn time.Duration
 }
 
 // Endpoint is where an agent registers. It is compared, and never contacted.
@@ -81,13 +87,32 @@ func (s *Snapshot) Err() error {
 		s.Credentials.Err(), s.Bootstrap.Err(), s.Pods.Err(), s.Registrations.Err())
 }
 
+// namespace is fit for a path or a command, since Observe reads nothing for one that is not.
 func (s *Snapshot) namespace() string {
 	c := s.Cluster()
 	return cmp.Or(c.Spec.AgentNamespace, c.Status.Agent.Namespace, defaultNamespace)
 }
 
+// rivals lists the other Fleet Clusters whose agent is, or is to be, where the checked one's is.
+// Fleet keeps agents in different namespaces apart.
+func (s *Snapshot) rivals() []*rancherv3.FleetCluster {
+	places := func(c *rancherv3.FleetCluster) sets.Set[string] {
+		return sets.New(cmp.Or(c.Spec.AgentNamespace, defaultNamespace), c.Status.Agent.Namespace).Delete("")
+	}
+	return slices.DeleteFunc(slices.Clone(s.Clusters[1:]), func(c *rancherv3.FleetCluster) bool {
+		return places(c).Intersection(places(s.Cluster())).Len() == 0
+	})
+}
+
+// ours puts a time of the child on our clock, which is taken to be the management cluster's too.
+func (s *Snapshot) ours(t time.Time) time.Time { return t.Add(-s.Skew) }
+
+// releaseStuckAt is when a history that stays blocked becomes a fault.
+func (s *Snapshot) releaseStuckAt(h History) time.Time { return s.ours(h.since()).Add(s.StuckAfter) }
+
 func (s *Snapshot) release() string { return releaseName(s.Cluster().Name) }
 
+// lastSeen is on the child's clock.
 func (s *Snapshot) lastSeen() time.Time { return s.Cluster().Status.Agent.LastSeen.Time }
 
 // redeployPending reports whether Fleet has yet to carry out a deploy that it was asked for.
@@ -103,17 +128,14 @@ func (s *Snapshot) repairing(action v1alpha1.Action) bool {
 const defaultCheckIn = 15 * time.Minute
 
 // silentAt is when the lack of a check-in becomes a fault. One lost check-in is none: the agent
-// does not retry it, and the time is on the clock of the child.
+// does not retry it.
 func (s *Snapshot) silentAt() time.Time {
 	if s.lastSeen().IsZero() {
 		return s.Cluster().CreationTimestamp.Add(s.StuckAfter)
 	}
 	w, _ := s.Workload.Found()
-	interval, err := time.ParseDuration(rancher.EnvValue(w.Container.Env, "CHECKIN_INTERVAL"))
-	if err != nil || interval <= 0 {
-		interval = defaultCheckIn
-	}
-	return s.lastSeen().Add(interval).Add(max(interval, s.StuckAfter))
+	interval := cmp.Or(w.CheckIn, defaultCheckIn)
+	return s.ours(s.lastSeen()).Add(interval).Add(max(interval, s.StuckAfter))
 }
 
 // checkingIn reports whether the agent exists and has checked in on time.
@@ -123,7 +145,7 @@ func (s *Snapshot) checkingIn(now time.Time) bool {
 
 // overdueAt is silentAt, but gives a new workload its time.
 func (s *Snapshot) overdueAt(w Workload) time.Time {
-	return slices.MaxFunc([]time.Time{s.silentAt(), w.Created.Add(s.StuckAfter)}, time.Time.Compare)
+	return slices.MaxFunc([]time.Time{s.silentAt(), s.ours(w.Created).Add(s.StuckAfter)}, time.Time.Compare)
 }
 
 // runningPod returns the newest pod in which the agent has started, and the container that is at work.

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
@@ -131,11 +132,26 @@ func TestF33_TheAddonProvidersAgentGetsNoRival(t *testing.T) {
 		x.Expect(x.outcome(1)).To(Equal(v1alpha1.OutcomeConfirmed))
 		x.Expect(x.writes()).To(Equal([]string{x.redeploy()}))
 	})
-	x.step("two owners are a warning, and stop repairs", func() {
-		x.startFleet(fleet.Options{})
-		x.Expect(x.reportsOnly("FleetOwnerConflict", "Rancher's").Severity).To(Equal(v1alpha1.SeverityWarning))
-		x.WaitReady(x.c, "Healthy")
-		x.Must(x.fleet.Break(ctx, fleet.Deleted))
+	x.step("a namespace that the child made up stays out of the remedies", func() {
+		x.fleet.Freeze(true)
+		x.patch(x.Client, x.fleet.Object(), `{"spec":{"agentNamespace":null}}`)
+		x.Must(x.Client.Status().Patch(ctx, x.fleet.Object(), client.RawPatch(types.MergePatchType, []byte(`{"status":{"agent":{"namespace":"x; echo made-up"}}}`))))
+		f := x.reportsOnly("CheckIncomplete", "not the name of a namespace")
+		x.Expect(f.Message + f.Remedy).NotTo(ContainSubstring("made-up"))
+		x.patch(x.Client, x.fleet.Object(), `{"spec":{"agentNamespace":%q}}`, x.fleet.Namespace)
+		x.fleet.Freeze(false)
+		x.fleetHealthy()
+	})
+	x.step("two owners are a warning and stop repairs, once their agents share a namespace", func() {
+		x.held(func() {
+			ranchers := x.startFleet(fleet.Options{})
+			x.Must(x.fleet.Break(ctx, fleet.Deleted))
+			x.WaitStatus(x.c, "a redeploy that no conflict stops", func(s labtest.Status) bool {
+				return s.Finding("FleetAgentMissing").Action == v1alpha1.RedeployFleetAgent
+			})
+			x.patch(x.Client, ranchers.Object(), `{"spec":{"agentNamespace":%q}}`, x.fleet.Namespace)
+			x.Expect(x.finding("FleetOwnerConflict", "Rancher's").Severity).To(Equal(v1alpha1.SeverityWarning))
+		})
 		x.reportsOnly("FleetAgentMissing", "FleetOwnerConflict")
 	})
 }

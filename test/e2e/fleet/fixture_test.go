@@ -88,7 +88,7 @@ func (x *subject) step(name string, do func()) {
 
 func (x *subject) mark() {
 	x.management = x.Management.Mark()
-	if x.c.Child != nil {
+	if x.c.Child != nil && x.c.Child.Server != nil {
 		x.child = x.c.Child.Server.Mark()
 	}
 }
@@ -98,7 +98,7 @@ func (x *subject) writes() (lines []string) {
 	x.t.Helper()
 	requests, err := x.management.Writes(x.user)
 	x.Must(err)
-	if x.c.Child != nil {
+	if x.c.Child != nil && x.c.Child.Server != nil {
 		inChild, err := x.child.Writes(lab.RemoraUser)
 		x.Must(err)
 		requests = append(inChild, requests...)

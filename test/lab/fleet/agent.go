@@ -96,7 +96,7 @@ func (f *Fleet) Token() string {
 func (f *Fleet) setLastSeen(ctx context.Context, t time.Time) error {
 	value := "null"
 	if !t.IsZero() {
-		value = `"` + t.UTC().Format(time.RFC3339) + `"`
+		value = `"` + t.Add(f.options.Skew).UTC().Format(time.RFC3339) + `"`
 	}
 	return f.lab.Client.Status().Patch(ctx, f.Object(), merge(`{"status":{"agent":{"lastSeen":%s,"namespace":%q}}}`, value, f.Namespace))
 }

@@ -45,7 +45,15 @@ func (f *Fleet) Bundle() *unstructured.Unstructured {
 	return object("BundleDeployment", f.bundleNamespace(), f.bundleName())
 }
 
-func (f *Fleet) createBundle(ctx context.Context) (err error) {
+// CreateBundle creates the agent's own BundleDeployment, as Start does with Options.Helm.
+func (f *Fleet) CreateBundle(ctx context.Context) error {
+	deployment := f.Bundle()
+	deployment.SetLabels(map[string]string{"fleet.cattle.io/cluster": f.Key.Name, "fleet.cattle.io/cluster-namespace": f.Key.Namespace})
+	deployment.Object["spec"] = map[string]any{"deploymentID": "s-first"}
+	return f.lab.Client.Create(ctx, deployment)
+}
+
+func (f *Fleet) createChart(ctx context.Context) (err error) {
 	b, server := &f.bundle, f.cluster.Child.Server
 	if b.helm, err = tools.Find(ctx, "helm", "kubernetes-helm"); err != nil {
 		return err
@@ -55,10 +63,7 @@ func (f *Fleet) createBundle(ctx context.Context) (err error) {
 	}
 	workload, err := json.Marshal(f.Workload())
 	b.chart = filepath.Join(server.Dir, "chart-"+rand.String(6))
-	deployment := f.Bundle()
-	deployment.SetLabels(map[string]string{"fleet.cattle.io/cluster": f.Key.Name, "fleet.cattle.io/cluster-namespace": f.Key.Namespace})
-	deployment.Object["spec"] = map[string]any{"deploymentID": "s-first"}
-	return errors.Join(err, f.lab.Client.Create(ctx, deployment), os.CopyFS(b.chart, fstest.MapFS{
+	return errors.Join(err, os.CopyFS(b.chart, fstest.MapFS{
 		"Chart.yaml":           {Data: []byte("apiVersion: v2\nname: fleet-agent\nversion: 0.0.0\n")},
 		"templates/agent.yaml": {Data: workload},
 	}))

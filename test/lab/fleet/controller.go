@@ -66,6 +66,10 @@ func (f *Fleet) Workload() client.Object {
 		Name: AgentName, Image: "rancher/fleet-agent:v0.12.4", Env: []corev1.EnvVar{{Name: "CHECKIN_INTERVAL", Value: "15m0s"}},
 	}}}}
 	if f.options.StatefulSet {
+		agent := &template.Spec.Containers[0]
+		status := corev1.Container{Name: AgentName + "-clusterstatus", Image: agent.Image, Env: agent.Env}
+		agent.Env = nil
+		template.Spec.Containers = append(template.Spec.Containers, status)
 		return &appsv1.StatefulSet{
 			TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "StatefulSet"}, ObjectMeta: name,
 			Spec: appsv1.StatefulSetSpec{ServiceName: AgentName, Selector: selector, Template: template},

@@ -46,6 +46,8 @@ type Options struct {
 	Helm bool
 	// Release is the bundle's Helm release, where Fleet shortens its name.
 	Release string
+	// Skew is how far the agent's clock is ahead.
+	Skew time.Duration
 }
 
 // Fleet plays one Fleet Cluster and its agent, in a real child.
@@ -145,7 +147,7 @@ func (f *Fleet) create(ctx context.Context) error {
 	if err := errors.Join(err, l.Client.Create(ctx, object)); err != nil || !f.options.Helm {
 		return err
 	}
-	return f.createBundle(ctx)
+	return errors.Join(f.CreateBundle(ctx), f.createChart(ctx))
 }
 
 // Object returns an empty Fleet Cluster with the name, to get, patch or delete.
