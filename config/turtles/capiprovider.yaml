@@ -15,3 +15,7 @@ spec:
   variables:
     # Repair, Observe or ReadOnly. Without it nothing is repaired.
     REMORA_MODE: Observe
+  manager:
+    # Only for flags that have no variable: one that the components already set is refused.
+    additionalArgs:
+      --stuck-after: 10m
