@@ -15,6 +15,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/crds"
 	"github.com/remora/remora/test/lab/labtest"
@@ -65,8 +66,12 @@ func TestClusterctlInstallsMovesUpgradesAndDeletes(t *testing.T) {
 	c := from.importSimulated()
 	// clusterctl resumes a Cluster by removing spec.paused, and a spec must not be empty.
 	from.Must(c.Patch(from.ctx, `{"spec":{"controlPlaneEndpoint":{"host":"child.example","port":6443}}}`))
-	from.initAddon()
-	to.initAddon("REMORA_ALLOW=ScaleUpAgent")
+	from.initAddon("REMORA_MODE=Repair")
+	to.initAddon("REMORA_MODE=Repair", "REMORA_ALLOW=ScaleUpAgent")
+	policy := &v1alpha1.RancherImportPolicy{ObjectMeta: metav1.ObjectMeta{Name: "careful"}, Spec: v1alpha1.RancherImportPolicySpec{
+		ClusterSelector: &v1alpha1.Selector{MatchLabels: map[string]string{"ring": "last"}}, Deny: []v1alpha1.Action{v1alpha1.UnblockNamespace},
+	}}
+	from.Must(from.Client.Create(from.ctx, policy))
 	from.expectRestricted()
 	to.Expect(to.deployment().Spec.Template.Spec.Containers[0]).To(And(
 		HaveField("Name", "manager"), HaveField("Image", image+":"+version), HaveField("Args", ContainElements("--mode=Repair", "--allow=ScaleUpAgent"))))
@@ -88,6 +93,11 @@ func TestClusterctlInstallsMovesUpgradesAndDeletes(t *testing.T) {
 	from.Must(c.Patch(from.ctx, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, blockMove)))
 	from.Must(<-moved)
 	from.Expect(from.kubectl("get", "clusters.cluster.x-k8s.io", "-A", "-o=name")).To(BeEmpty())
+	for _, side := range []site{from, to} {
+		copied := &v1alpha1.RancherImportPolicy{}
+		side.Must(side.Client.Get(side.ctx, client.ObjectKeyFromObject(policy), copied))
+		side.Expect(copied.Spec).To(Equal(policy.Spec))
+	}
 
 	t.Log("Cluster API and Turtles take the Cluster up on the other side, whose Rancher it does not belong to")
 	cluster := &clusterv1.Cluster{}
@@ -107,12 +117,13 @@ func TestClusterctlInstallsMovesUpgradesAndDeletes(t *testing.T) {
 	}
 	to.Expect(c.writes()).To(BeEmpty())
 
-	t.Log("An upgrade keeps the verdicts")
+	t.Log("An upgrade keeps the verdicts, and without its variables repairs nothing")
 	to.dist = filepath.Join(t.TempDir(), "dist")
 	to.succeed(to.release("--version=v0.1.8", "--out="+to.dist))
 	_, err = tools.Output(to.clusterctl(nil, "upgrade", "apply", "--addon=remora:v0.1.8", "--wait-providers=false"))
 	to.Must(err)
 	to.Expect(to.deployment().Spec.Template.Spec.Containers[0].Image).To(Equal(image + ":v0.1.8"))
+	to.Expect(to.deployment().Spec.Template.Spec.Containers[0].Args).To(ContainElement("--mode=ReadOnly"))
 	to.WaitReady(c.Cluster, "ForeignAgent")
 
 	t.Log("Deleting the add-on leaves the Cluster")

@@ -16,9 +16,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/kube"
 	"github.com/remora/remora/test/lab/labtest"
@@ -26,7 +28,10 @@ import (
 	"github.com/remora/remora/test/simchild"
 )
 
-func TestMain(m *testing.M) { labtest.Main(m) }
+func TestMain(m *testing.M) {
+	utilruntime.Must(v1alpha1.AddToScheme(kube.Scheme))
+	labtest.Main(m)
+}
 
 const (
 	root         = "../../.."

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -114,6 +115,7 @@ func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	s.expectStatus("http://"+health+container.LivenessProbe.HTTPGet.Path, "", http.StatusOK)
 	s.expectStatus("http://"+health+container.ReadinessProbe.HTTPGet.Path, "", http.StatusOK)
 	s.Expect(container.Resources.Requests).To(And(HaveKey(corev1.ResourceCPU), HaveKey(corev1.ResourceMemory)))
+	s.Expect(container.Resources.Limits).To(HaveKey(corev1.ResourceMemory))
 	s.Must(s.Client.Get(s.ctx, client.ObjectKey{Namespace: ownNamespace, Name: "remora"}, &coordinationv1.Lease{}))
 	s.expectRestore(c)
 	s.Expect(manager.Stop()).To(BeZero())
@@ -270,6 +272,49 @@ func TestTheChartRefusesBadValuesByName(t *testing.T) {
 		s.Expect(s.helm("template", "remora", s.chart(), "--set="+value)).To(
 			And(HaveField("ExitCode", 1), HaveField("Stderr", ContainSubstring(named))), value)
 	}
+}
+
+func TestAnUpgradeDoesNoHarmBySilence(t *testing.T) {
+	s := newSite(t)
+	refused := func(words string, values ...string) {
+		t.Helper()
+		before := s.deployment().Generation
+		s.Expect(s.helm(append([]string{"upgrade", "remora", s.chart()}, values...)...)).To(And(HaveField("ExitCode", 1), HaveField("Stderr", ContainSubstring(words))))
+		s.Expect(s.deployment().Generation).To(Equal(before))
+	}
+	args := func() []string { return s.deployment().Spec.Template.Spec.Containers[0].Args }
+
+	s.upgrade("--set=mode=Observe,readOnly=true,watchFilter=east", "--set=resources.limits.memory=8Gi")
+	refused("has --mode=Observe, and mode is not set", "--set=replicas=2")
+	refused("is read-only, and readOnly is not set", "--set=mode=Observe")
+	refused("has --watch-filter=east, and watchFilter is empty", "--reuse-values", "--set=watchFilter=")
+	s.succeed(s.helm("upgrade", "remora", s.chart(), "--reset-then-reuse-values", "--set=replicas=2"))
+	s.Expect(args()).To(ContainElements("--mode=Observe", "--read-only", "--watch-filter=east"))
+
+	t.Log("What is asked for by name goes through, and extraArgs count too")
+	s.succeed(s.helm("upgrade", "remora", s.chart(), "--reuse-values", "--set=mode=Repair,readOnly=false"))
+	s.Expect(args()).To(And(ContainElement("--mode=Repair"), Not(ContainElement("--read-only"))))
+	s.succeed(s.helm("upgrade", "remora", s.chart(), "--reuse-values", "--set=extraArgs={--mode,observe}"))
+	refused("has --mode=observe", "--set=watchFilter=east")
+
+	t.Log("The CRD refuses a label without a value, which a create would else drop")
+	policy := s.write(filepath.Join(t.TempDir(), "policy.yaml"), []byte("apiVersion: addons.cluster.x-k8s.io/v1alpha1\n"+
+		"kind: RancherImportPolicy\nmetadata: {name: canary}\nspec: {clusterSelector: {matchLabels: {env: prod, ring: }}}"))
+	s.Expect(s.run(nil, s.Pool.Programs.Kubectl, "create", "-f", policy).Stderr).To(ContainSubstring("a label has no value"))
+
+	t.Log("A fleet that is too large for the default memory limit does not get it")
+	var creates errgroup.Group
+	creates.SetLimit(20)
+	for i := range 2801 {
+		creates.Go(func() error {
+			return s.Client.Create(s.ctx, &v1alpha1.RancherImport{ObjectMeta: metav1.ObjectMeta{
+				Namespace: s.Namespace, Name: fmt.Sprint("c", i), Labels: map[string]string{"cluster.x-k8s.io/watch-filter": "east"},
+			}})
+		})
+	}
+	s.Must(creates.Wait())
+	refused("too small for 2801 clusters", "--set=mode=Observe,watchFilter=east")
+	s.upgrade("--set=mode=Observe,watchFilter=west")
 }
 
 func TestTheDefaultRoleIsTheGeneratedOne(t *testing.T) {
