@@ -44,11 +44,11 @@ var agentStarts = map[string]struct{ least, most int }{
 	"token-rotation": {1, 1},
 	"token-expiry":   {1, 1},
 	"fleet-agent":    {0, 0},
-	"rancher-down":   {0, 0},
+	rancherDown:      {0, 0},
 	"ca-change":      {1, 1},
 }
 
-const firstImport = "first-import"
+const firstImport, rancherDown = "first-import", "rancher-down"
 
 var (
 	turtlesHooks = []hook{stopTurtles, startTurtles}
@@ -114,7 +114,7 @@ var scenarios = []scenario{
 		name: "fleet-agent", prepare: (*play).needFleetAgent, damage: (*play).deleteFleetAgent,
 		want: reasons{"FleetAgentMissing"}, repairs: actions{v1alpha1.RedeployFleetAgent}, staysConnected: true,
 	},
-	{name: "rancher-down", needs: []hook{stopRancher, startRancher}, damage: (*play).takeRancherDown, want: reasons{"RancherUnavailable"}},
+	{name: rancherDown, needs: []hook{stopRancher, startRancher}, damage: (*play).takeRancherDown, want: reasons{"RancherUnavailable"}},
 	{
 		name: "ca-change", needs: []hook{changeCA}, damage: func(p *play) { p.must(p.call(p.ctx, changeCA)) },
 		want: reasons{"CAChecksumMismatch"}, may: reasons{"RancherUnavailable", "RepairHeld"}, repairs: correct,

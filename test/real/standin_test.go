@@ -2,6 +2,7 @@ package realtest
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +21,19 @@ var disposable = map[string]string{disposableLabel: "true"}
 
 // TestStandIn keeps the stand-in true to what TestRancher sees.
 func TestStandIn(t *testing.T) {
+	// The outage is a minute of waiting, which the others need not sit through.
+	var others []string
+	for _, s := range scenarios {
+		if s.name != rancherDown {
+			others = append(others, s.name)
+		}
+	}
+	t.Run("damage", func(t *testing.T) { playOnStandIn(t, strings.Join(others, ",")) })
+	t.Run("outage", func(t *testing.T) { playOnStandIn(t, rancherDown) })
+}
+
+func playOnStandIn(t *testing.T, scenarios string) {
+	t.Parallel()
 	s := labtest.Own(t, lab.Options{Rancher: rancher.Options{AgentStartup: 500 * time.Millisecond}})
 	c := s.AddCluster(lab.ClusterOptions{Labels: disposable, Link: lab.NoLink})
 	importer := turtles.Start(t.Context(), s.Lab, c)
@@ -30,7 +44,7 @@ func TestStandIn(t *testing.T) {
 	s.Must(err)
 
 	run(t.Context(), t, options{
-		kubeconfig: s.Kubeconfig, cluster: c.Key().String(), scenarios: *scenariosFlag, remora: remora, token: rancher.APIToken,
+		kubeconfig: s.Kubeconfig, cluster: c.Key().String(), scenarios: scenarios, remora: remora, token: rancher.APIToken,
 		lag: time.Second, patience: 2 * time.Minute,
 		hooks: map[hook]func(context.Context) error{
 			stopTurtles:  func(context.Context) error { importer.Pause(true); return nil },

@@ -223,14 +223,31 @@ func (c *Cluster) look(ctx context.Context) error {
 		status.CACert = c.child.ca
 		return c.putStatus(ctx, status)
 	}
-	connected := slices.ContainsFunc(agents, func(a tunnel) bool { return a.serving() })
-	if connected != object.Status.Is("Connected") {
-		return c.putStatus(ctx, object.Status.withConnected(connected))
+	if status, changed := c.sample(object.Status, agents); changed {
+		return c.putStatus(ctx, status)
 	}
 	if len(agents) == 0 || c.held {
 		return nil
 	}
 	return c.secondPhase(ctx, server, object, agents)
+}
+
+// sample keeps Connected and Ready. Rancher has a loop for each: one pings the agent, and the other
+// uses the child's API with the agent's ServiceAccount, while Connected is not False.
+func (c *Cluster) sample(status ClusterStatus, agents []tunnel) (_ ClusterStatus, changed bool) {
+	usable := slices.ContainsFunc(agents, func(a tunnel) bool { return a.serving() })
+	if c.rancher.startup == 0 {
+		return status.withConnected(usable), usable != status.Is("Connected")
+	}
+	switch {
+	case !slices.ContainsFunc(slices.Collect(maps.Keys(c.sessions)), (*agent).serving):
+		return status.withConnected(false), status.Is("Connected")
+	case !status.Is("Connected"):
+		return status.with(Condition{Type: "Connected", Status: "True"}), true
+	case !usable:
+		return status.with(Condition{Type: "Ready", Status: "False", Message: "Unauthorized"}), status.Is("Ready")
+	}
+	return status.withConnected(true), !status.Is("Ready")
 }
 
 // putStatus works with and without a status subresource, which an upgrade can add at any moment.

@@ -81,7 +81,13 @@ func (c *Cluster) deploy(ctx context.Context, in input) error {
 	if c.deployError != "" {
 		return errors.New(c.deployError)
 	}
-	return c.child.each(ctx, in, apply)
+	if err := c.child.each(ctx, in, apply); err != nil || c.deploys > 0 || c.rancher.startup == 0 {
+		return err
+	}
+	// Rancher takes the first Kubernetes version that it sees for an upgrade (clusterstats/statsaggregator.go).
+	restart := []byte(`{"spec":{"template":{"metadata":{"annotations":{"agent.cluster.cattle.io/upgraded-v1.22":"true"}}}}}`)
+	_, err := c.child.core.AppsV1().Deployments(AgentNamespace).Patch(ctx, AgentName, types.MergePatchType, restart, metav1.PatchOptions{})
+	return err
 }
 
 // CreateObjects does what Turtles does: it creates each object of the import manifest

@@ -33,7 +33,9 @@ type Options struct {
 	Version Version
 	// Period is how often each cluster is looked at: 15 s in Rancher, 100 ms here by default.
 	Period time.Duration
-	// AgentStartup is how long after its tunnel an agent's embedded Rancher connects: many seconds in Rancher, none here by default.
+	// AgentStartup is how long after its tunnel an agent's embedded Rancher connects: many seconds in Rancher, none
+	// here by default. With it, the other steps that most tests need not wait for are played too: Ready is kept
+	// apart from Connected, and a new cluster's agent is restarted once more.
 	AgentStartup time.Duration
 	// PublicCA leaves cacerts empty and agent-tls-mode at system-store. Agents then trust the server as it is,
 	// and other clients need CA() among their system roots.
