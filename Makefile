@@ -16,6 +16,7 @@ test:
 	go test -timeout 30m $(TESTFLAGS) ./...
 
 generate: $(CONTROLLER_GEN)
+	go generate ./internal/action
 	$(CONTROLLER_GEN) object paths=./api/...
 	$(CONTROLLER_GEN) crd paths=./api/v1alpha1 output:crd:dir=config/crd/bases
 	$(CONTROLLER_GEN) rbac:roleName=remora-manager paths=./cmd/... paths=./controllers/... paths=./internal/... output:rbac:dir=config/rbac

@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -23,14 +22,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/management"
-	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/report"
+	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/remote"
 )
 
 // Options are the controller's settings.
 type Options struct {
-	pass.Setup
+	engine.Setup
+
+	Web *rancher.Web
 
 	// Namespace and WatchFilter choose this manager's share of the Clusters.
 	Namespace      string
@@ -76,7 +80,9 @@ func run(ctx context.Context, mgr manager.Manager, options Options, metrics *rep
 		return err
 	}
 	cached := &management.Cache{Config: mgr.GetConfig(), Live: live, Namespace: options.Namespace}
-	if r.runner, err = pass.NewRunner(ctx, options.Setup, cached, r.childRang); err != nil {
+	r.children = remote.NewPool(live, r.childChanged)
+	wake := func(cluster client.ObjectKey) { r.queue.add(priorityChange, cluster) }
+	if r.engine, err = engine.New(ctx, options.Setup, target.Management{Cache: cached, Live: live}, options.Web, wake); err != nil {
 		return err
 	}
 	if err := r.watchKinds(ctx, cached); err != nil {
@@ -87,14 +93,6 @@ func run(ctx context.Context, mgr manager.Manager, options Options, metrics *rep
 		return err
 	}
 	r.watchSecrets(ctx, secrets)
-
-	var share []client.ListOption
-	if options.WatchFilter != "" {
-		share = append(share, client.MatchingLabels{clusterv1.WatchLabel: options.WatchFilter})
-	}
-	if err := r.runner.LoadBrake(ctx, append(share, client.InNamespace(options.Namespace))...); err != nil {
-		return err
-	}
 
 	workers, err := controller.NewUnmanaged(controllerName, controller.Options{
 		Reconciler:              r,
@@ -108,7 +106,7 @@ func run(ctx context.Context, mgr manager.Manager, options Options, metrics *rep
 		return fmt.Errorf("creating the controller: %w", err)
 	}
 	log.FromContext(ctx).Info("Verifying imports", "clusterAPI", r.version, "mode", options.Mode, "readOnly", options.ReadOnly)
-	metrics.Start(report.Sources{Lanes: r.runner.Brake.Lanes, Connections: r.runner.Children.Count})
+	metrics.Start(report.Sources{Lanes: r.engine.Brake.Lanes, Connections: r.children.Count})
 	go r.watchRancher(ctx)
 	return workers.Start(ctx)
 }

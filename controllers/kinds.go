@@ -5,18 +5,20 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/management"
-	"github.com/remora/remora/internal/pass"
 )
 
 // watchKinds waits for the kinds without which no pass can run, and takes up the others as they come.
 func (r *reconciler) watchKinds(ctx context.Context, cached *management.Cache) error {
-	kinds := append([]management.Kind{records}, pass.Kinds(r.version)...)
+	kinds := append([]management.Kind{engine.Records}, engine.Kinds(r.version)...)
 	for i := range kinds {
 		// Only the command line does without Remora's own CRDs.
 		kinds[i].Optional = kinds[i].Optional && kinds[i].GVK().Group != v1alpha1.GroupVersion.Group
@@ -44,6 +46,13 @@ func (r *reconciler) watchKinds(ctx context.Context, cached *management.Cache) e
 				return err
 			}
 		}
+	}
+	shard := labels.Set{}
+	if r.WatchFilter != "" {
+		shard[clusterv1.WatchLabel] = r.WatchFilter
+	}
+	if err := r.engine.Brake.Follow(ctx, informers[0], shard.AsSelector()); err != nil {
+		return err
 	}
 	for i, kind := range kinds {
 		if informers[i] != nil {

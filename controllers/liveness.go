@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -14,13 +14,13 @@ import (
 func (r *reconciler) watchRancher(ctx context.Context) {
 	wasDown := false
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		server, err := rancher.ReadServer(ctx, r.runner.Cache)
+		server, err := rancher.ReadServer(ctx, r.engine.Management.Cache)
 		if err != nil {
 			return // Every pass reports that.
 		}
-		if down := r.runner.Liveness.Down(ctx, server, time.Now()) != nil; down != wasDown {
+		if down := r.engine.Liveness.Down(ctx, server, time.Now()) != nil; down != wasDown {
 			wasDown = down
-			r.queue.ring(priorityRoutine, pass.Clusters(ctx, r.runner.Cache, r.version)...)
+			r.queue.add(priorityRoutine, engine.Clusters(ctx, r.engine.Management.Cache, r.version)...)
 		}
 	}, rancher.LivenessInterval)
 }

@@ -32,14 +32,14 @@ type queue struct {
 	priorityqueue.PriorityQueue[reconcile.Request]
 	// namespace, if set, is the only one whose Clusters are ours.
 	namespace string
-	sentBack  *sync.Map
+	postponed *sync.Map
 	trouble   *rate.Limiter
 }
 
 func newQueue(namespace string) queue {
 	return queue{
 		namespace: namespace,
-		sentBack:  &sync.Map{},
+		postponed: &sync.Map{},
 		trouble:   rate.NewLimiter(troublePerSecond, 10),
 		PriorityQueue: priorityqueue.New(controllerName, func(o *priorityqueue.Opts[reconcile.Request]) {
 			o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second)
@@ -47,7 +47,7 @@ func newQueue(namespace string) queue {
 	}
 }
 
-func (q queue) ring(priority int, clusters ...client.ObjectKey) {
+func (q queue) add(priority int, clusters ...client.ObjectKey) {
 	for _, cluster := range clusters {
 		if cluster.Name != "" && (q.namespace == "" || cluster.Namespace == q.namespace) {
 			q.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: cluster})
@@ -55,9 +55,9 @@ func (q queue) ring(priority int, clusters ...client.ObjectKey) {
 	}
 }
 
-// ringTroubled paces the passes of all children that are unreachable or restless. They take turns
+// addTroubled paces the passes of all children that are unreachable or restless. They take turns
 // with the routine ones, which enough of them would otherwise starve.
-func (q queue) ringTroubled(cluster client.ObjectKey) {
+func (q queue) addTroubled(cluster client.ObjectKey) {
 	turn := q.trouble.Reserve()
 	wait := turn.Delay()
 	if wait > maxTroubleWait {
@@ -72,24 +72,24 @@ type place struct {
 	priority  int
 }
 
-// sendBack gives a Cluster's next pass that place, whatever rings meanwhile. Its own damage and
-// repair have rung for it, ahead of other damaged children.
-func (q queue) sendBack(cluster client.ObjectKey, priority int, wait time.Duration) {
-	q.sentBack.Store(cluster, place{notBefore: time.Now().Add(wait), priority: priority})
+// postpone gives a Cluster's next pass that place, whatever queues it meanwhile. Its own damage and
+// repair have done so, ahead of other damaged children.
+func (q queue) postpone(cluster client.ObjectKey, priority int, wait time.Duration) {
+	q.postponed.Store(cluster, place{notBefore: time.Now().Add(wait), priority: priority})
 }
 
 // GetWithPriority is how the workers take their next Cluster.
 func (q queue) GetWithPriority() (reconcile.Request, int, bool) {
 	for {
 		request, priority, closed := q.PriorityQueue.GetWithPriority()
-		value, _ := q.sentBack.Load(request.NamespacedName)
+		value, _ := q.postponed.Load(request.NamespacedName)
 		back, ok := value.(place)
 		if !ok {
 			return request, priority, closed
 		}
 		wait := time.Until(back.notBefore)
 		if wait <= 0 {
-			q.sentBack.Delete(request.NamespacedName)
+			q.postponed.Delete(request.NamespacedName)
 		}
 		q.AddWithOpts(priorityqueue.AddOpts{Priority: &back.priority, After: wait}, request)
 		q.Done(request)

@@ -13,10 +13,10 @@ import (
 func TestARestoredClusterWaitsBehindDamagedOnesAndAheadOfRoutine(t *testing.T) {
 	g, q := NewWithT(t), newQueue("")
 	defer q.ShutDown()
-	q.ring(priorityRoutine, client.ObjectKey{Name: "healthy"})
-	q.ring(priorityChild, client.ObjectKey{Name: "restored"}, client.ObjectKey{Name: "damaged"})
-	q.ring(priorityUrgent, client.ObjectKey{Name: "disconnected"})
-	q.sendBack(client.ObjectKey{Name: "restored"}, priorityChange, 0)
+	q.add(priorityRoutine, client.ObjectKey{Name: "healthy"})
+	q.add(priorityChild, client.ObjectKey{Name: "restored"}, client.ObjectKey{Name: "damaged"})
+	q.add(priorityUrgent, client.ObjectKey{Name: "disconnected"})
+	q.postpone(client.ObjectKey{Name: "restored"}, priorityChange, 0)
 
 	var order []string
 	for left := 4; left > 0; left-- {
@@ -30,11 +30,11 @@ func TestARestoredClusterWaitsBehindDamagedOnesAndAheadOfRoutine(t *testing.T) {
 
 func TestAClusterThatWasSentBackWaitsWhateverRings(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q, cluster, until := newQueue(""), client.ObjectKey{Name: "contested"}, time.Now().Add(maxSentBack)
+		q, cluster, until := newQueue(""), client.ObjectKey{Name: "contested"}, time.Now().Add(maxPostponed)
 		defer q.ShutDown()
-		q.sendBack(cluster, priorityChange, maxSentBack)
-		q.ring(priorityChild, cluster)
-		time.AfterFunc(time.Second, func() { q.ring(priorityChild, cluster) })
+		q.postpone(cluster, priorityChange, maxPostponed)
+		q.add(priorityChild, cluster)
+		time.AfterFunc(time.Second, func() { q.add(priorityChild, cluster) })
 
 		q.GetWithPriority()
 		NewWithT(t).Expect(time.Now()).To(BeTemporally("==", until))
@@ -47,7 +47,7 @@ func TestTheReportsOfAnOutageAreSpreadAndNoneIsLost(t *testing.T) {
 			q, began := newQueue(""), time.Now()
 			defer q.ShutDown()
 			for i := range children {
-				q.ringTroubled(client.ObjectKey{Name: strconv.Itoa(i)})
+				q.addTroubled(client.ObjectKey{Name: strconv.Itoa(i)})
 			}
 			for range children {
 				q.GetWithPriority()
@@ -63,16 +63,16 @@ func TestNoNumberOfRestlessChildrenStarvesARoutinePass(t *testing.T) {
 		q := newQueue("")
 		defer q.ShutDown()
 		for i := range restless {
-			q.ringTroubled(client.ObjectKey{Name: strconv.Itoa(i)})
+			q.addTroubled(client.ObjectKey{Name: strconv.Itoa(i)})
 		}
 		time.Sleep(time.Second)
-		q.ring(priorityRoutine, client.ObjectKey{Name: "quiet"})
+		q.add(priorityRoutine, client.ObjectKey{Name: "quiet"})
 
 		var order []string
 		for range restless + 1 {
 			request, _, _ := q.GetWithPriority()
 			order = append(order, request.Name)
-			q.ringTroubled(request.NamespacedName)
+			q.addTroubled(request.NamespacedName)
 			q.Done(request)
 			time.Sleep(time.Second)
 		}

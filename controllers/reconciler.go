@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,9 +16,9 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
-	"github.com/remora/remora/internal/pass"
-	"github.com/remora/remora/internal/repair"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/report"
+	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/remote"
 )
 
@@ -27,21 +26,20 @@ import (
 // +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherimports/status,verbs=update
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-const maxSentBack = 10 * time.Second
+const maxPostponed = 10 * time.Second
 
-// reconciler runs a pass for each Cluster that is rung for, and stores what it finds.
+// reconciler runs a pass for each Cluster in the queue.
 type reconciler struct {
 	Options
 
-	runner    *pass.Runner
+	engine    *engine.Engine
+	children  *remote.Pool
 	version   capi.Version
 	queue     queue
 	announcer *report.Announcer
 	metrics   *report.Metrics
-	// outdated paces the tries at a repair that a lagging cache keeps from running. Each costs a download.
+	// outdated paces the tries at a repair that a lagging cache or a rival keeps from running. Each can cost a download.
 	outdated workqueue.TypedRateLimiter[client.ObjectKey]
-	// unsaved has the RancherImports of passes that yielded. Their repairs are stored as Started, which is enough after a crash.
-	unsaved sync.Map
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -49,7 +47,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("Cluster", klog.KRef(key.Namespace, key.Name)))
 
 	obj := r.version.NewCluster()
-	err := r.runner.Cache.Get(ctx, key, obj)
+	err := r.engine.Management.Cache.Get(ctx, key, obj)
 	if apierrors.IsNotFound(err) || err == nil && r.WatchFilter != "" && !labels.HasWatchLabel(obj, r.WatchFilter) {
 		r.forget(key)
 		return reconcile.Result{}, nil
@@ -58,14 +56,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 
-	recheckAt, err := r.verify(ctx, capi.View(obj))
-	if err != nil {
-		r.metrics.Failed(key, time.Now())
-	}
+	result, err := r.pass(ctx, target.Cluster{Management: r.engine.Management, Children: target.Pool{Pool: r.children}, Object: capi.View(obj)})
 	switch {
 	case errors.Is(err, remote.ErrConnecting) || ctx.Err() != nil:
-		return reconcile.Result{}, nil // The pool rings when it knows more.
-	case errors.Is(err, pass.ErrOutdated) || apierrors.IsConflict(err):
+		return reconcile.Result{}, nil // The pool queues it when it knows more.
+	case errors.Is(err, engine.ErrOutdated) || errors.Is(err, target.ErrReplaced) || apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: r.outdated.When(key)}, nil
 	case err != nil:
 		return reconcile.Result{}, err
@@ -73,82 +68,50 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	r.outdated.Forget(key)
 	// Spread over the last fifth of the interval, clusters drift apart and none is late.
 	routine := wait.Jitter(r.VerifyInterval*4/5, 0.25)
-	if wait := time.Until(recheckAt); !recheckAt.IsZero() && wait < routine {
+	if wait := time.Until(result.RecheckAt); !result.RecheckAt.IsZero() && wait < routine {
 		return reconcile.Result{RequeueAfter: max(wait, time.Millisecond), Priority: new(priorityChange)}, nil
 	}
 	return reconcile.Result{RequeueAfter: routine, Priority: new(priorityRoutine)}, nil
 }
 
-// verify returns when the Cluster needs its next look, or zero.
-func (r *reconciler) verify(ctx context.Context, cluster capi.Cluster) (time.Time, error) {
-	record, err := report.Open(ctx, r.runner.Live, cluster)
-	if err != nil {
-		return time.Time{}, err
-	}
-	key, known := cluster.Key(), record.Object.Status
-	value, _ := r.unsaved.Load(key)
-	if newer, ok := value.(*v1alpha1.RancherImport); ok && newer.ResourceVersion == record.Object.ResourceVersion {
-		known = newer.Status
-	}
-	announce := func(obj *v1alpha1.RancherImport) {
-		r.announcer.Announce(ctx, known, obj)
-		r.metrics.Stored(key, known, obj.Status, time.Now())
-		known = obj.Status
-	}
-	save := func(ctx context.Context, status v1alpha1.RancherImportStatus) error {
-		if err := record.Save(ctx, status); err != nil {
-			return err
-		}
-		r.unsaved.Delete(key)
-		announce(record.Object)
-		return nil
-	}
-
-	started := time.Now()
-	result, err := r.runner.Run(ctx, pass.Request{
-		Cluster:  cluster,
-		Previous: known,
-		Approve:  func(pass.Step) bool { return true },
-		Save:     save,
-		Yield:    true,
+func (r *reconciler) pass(ctx context.Context, t target.Target) (engine.Result, error) {
+	key, started := t.Key(), time.Now()
+	result, err := r.engine.Pass(ctx, t, engine.Caller{
+		Mode: engine.Act, Name: "manager", Hurried: true,
+		Stored: func(ctx context.Context, before v1alpha1.RancherImportStatus, after *v1alpha1.RancherImport) {
+			r.announcer.Announce(ctx, before, after)
+			r.metrics.Stored(key, before, after.Status, time.Now())
+		},
 	})
 	switch {
 	case err != nil:
-	case !result.Covered || cluster.DeletionTimestamp != nil && !record.Stored():
+		r.metrics.Failed(key, time.Now())
+	case !result.Covered:
 		r.forget(key)
-		return time.Time{}, record.Delete(ctx)
-	case result.Yielded:
-		restored := record.Object.DeepCopy()
-		restored.Status = result.Status
-		announce(restored)
-		r.unsaved.Store(key, restored)
-		// A slow restore means a busy manager, and the new agent needs time to start anyway.
-		r.queue.sendBack(key, priorityChange, min(3*time.Since(started), maxSentBack))
 	default:
-		if err = save(ctx, result.Status); err == nil {
-			r.metrics.Verified(key, time.Now())
-		}
+		r.metrics.Verified(key, time.Now())
 	}
-	if len(result.Steps) > 0 && repair.History(result.Status.Repairs).Contested(time.Now()) {
-		r.queue.sendBack(key, priorityRoutine, maxSentBack) // Each round of such a fight costs Rancher a download.
+	switch {
+	case result.Taken == nil:
+	case engine.Contested(result.Status.Repairs, time.Now()):
+		r.queue.postpone(key, priorityRoutine, maxPostponed) // Each round of such a fight costs Rancher a download.
+	case result.Complete:
+		// Other damaged clusters go first. A slow step means a busy manager, and its effect takes time anyway.
+		r.queue.postpone(key, priorityChange, min(3*time.Since(started), maxPostponed))
 	}
-	// Whatever the brake admitted and the stored status does not show was never started.
-	r.queue.ring(priorityChange, r.runner.Brake.Record(key, record.Object.Status, time.Now())...)
-	return result.RecheckAt, err
+	return result, err
 }
 
-func (r *reconciler) childRang(cluster client.ObjectKey) {
-	if r.runner.Children.Troublesome(cluster) {
-		r.queue.ringTroubled(cluster)
+func (r *reconciler) childChanged(cluster client.ObjectKey) {
+	if r.children.Troublesome(cluster) {
+		r.queue.addTroubled(cluster)
 	} else {
-		r.queue.ring(priorityChild, cluster)
+		r.queue.add(priorityChild, cluster)
 	}
 }
 
 func (r *reconciler) forget(cluster client.ObjectKey) {
-	r.runner.Children.Drop(cluster)
+	r.children.Drop(cluster)
 	r.metrics.Forget(cluster)
-	r.unsaved.Delete(cluster)
 	r.outdated.Forget(cluster)
-	r.queue.ring(priorityChange, r.runner.Brake.Forget(cluster, time.Now())...)
 }

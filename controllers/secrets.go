@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/remote"
 )
@@ -45,7 +45,7 @@ func (r *reconciler) followSecrets(ctx context.Context, secrets metadata.Resourc
 	}
 	defer watcher.Stop()
 	// Any Secret may have changed while nothing watched.
-	r.queue.ring(priorityRoutine, pass.Clusters(ctx, r.runner.Cache, r.version)...)
+	r.queue.add(priorityRoutine, engine.Clusters(ctx, r.engine.Management.Cache, r.version)...)
 	started()
 
 	for event := range watcher.ResultChan() {
@@ -54,9 +54,9 @@ func (r *reconciler) followSecrets(ctx context.Context, secrets metadata.Resourc
 			break
 		}
 		if cluster, ok := strings.CutSuffix(secret.Name, remote.KubeconfigSuffix); ok {
-			r.queue.ring(priorityChange, client.ObjectKey{Namespace: secret.Namespace, Name: cluster})
+			r.queue.add(priorityChange, client.ObjectKey{Namespace: secret.Namespace, Name: cluster})
 		} else if strings.HasPrefix(secret.Name, rancher.TokenSecretPrefix) {
-			r.queue.ring(priorityChange, rancher.Claimants(ctx, r.runner.Cache, secret.Namespace)...)
+			r.queue.add(priorityChange, rancher.Claimants(ctx, r.engine.Management.Cache, secret.Namespace)...)
 		}
 	}
 	return nil

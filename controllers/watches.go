@@ -13,21 +13,6 @@ import (
 	"github.com/remora/remora/internal/management"
 )
 
-// records rings for a RancherImport that was deleted, or whose history `remora repair` added to.
-var records = management.Kind{
-	Object:   &v1alpha1.RancherImport{},
-	Sharded:  true,
-	Clusters: management.Itself,
-	Trim: func(obj client.Object) {
-		record, _ := obj.(*v1alpha1.RancherImport)
-		repairs := record.Status.Repairs
-		record.Status = v1alpha1.RancherImportStatus{}
-		if len(repairs) > 0 {
-			record.Status.Repairs = []v1alpha1.Repair{{Time: repairs[len(repairs)-1].Time}}
-		}
-	},
-}
-
 // watch rings for the Clusters that a change to an object of the kind concerns. It returns once
 // it has rung for the objects that exist.
 func (r *reconciler) watch(ctx context.Context, kind management.Kind, informers cache.Cache) error {
@@ -42,7 +27,7 @@ func (r *reconciler) watch(ctx context.Context, kind management.Kind, informers 
 			if kind.Urgent != nil && kind.Urgent(obj) {
 				priority = priorityUrgent
 			}
-			r.queue.ring(priority, kind.Clusters(ctx, r.runner.Cache, obj)...)
+			r.queue.add(priority, kind.Clusters(ctx, r.engine.Management.Cache, obj)...)
 		}
 	}
 	informer, err := informers.GetInformer(ctx, kind.Object)

@@ -114,4 +114,12 @@ func (c *Child) Redact(words string) string {
 	return text.Hide(words, *c.conn.token.Load())
 }
 
+// KubeconfigVersion is the resourceVersion of the Secret that a Pool reached the child by.
+func (c *Child) KubeconfigVersion() string {
+	if c.conn == nil {
+		return ""
+	}
+	return c.conn.secretVersion
+}
+
 func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

@@ -17,7 +17,7 @@ var builtin = func() meta.RESTMapper {
 	add(meta.RESTScopeRoot, "rbac.authorization.k8s.io/v1", "ClusterRole", "ClusterRoleBinding")
 	add(meta.RESTScopeRoot, "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
 	add(meta.RESTScopeNamespace, "v1", "ConfigMap", "Pod", "Secret", "Service", "ServiceAccount")
-	add(meta.RESTScopeNamespace, "apps/v1", "Deployment", "ReplicaSet", "StatefulSet")
+	add(meta.RESTScopeNamespace, "apps/v1", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
 	add(meta.RESTScopeNamespace, "batch/v1", "Job")
 	add(meta.RESTScopeNamespace, "discovery.k8s.io/v1", "EndpointSlice")
 	add(meta.RESTScopeNamespace, "policy/v1", "PodDisruptionBudget")

@@ -24,6 +24,29 @@ type ClusterSpec struct {
 	DesiredAssetsImage  string          `json:"desiredAssetsImage,omitempty"`
 	AgentEnvVars        []corev1.EnvVar `json:"agentEnvVars,omitempty"`
 	FleetWorkspaceName  string          `json:"fleetWorkspaceName,omitempty"`
+
+	LocalClusterAuthEndpoint AuthEndpoint       `json:"localClusterAuthEndpoint,omitzero"`
+	Customization            AgentCustomization `json:"clusterAgentDeploymentCustomization,omitzero"`
+}
+
+// AuthEndpoint is the authorized cluster endpoint, for which Rancher deploys kube-api-auth.
+type AuthEndpoint struct {
+	Enabled bool `json:"enabled,omitempty"`
+}
+
+// AgentCustomization has what the import manifest leaves out of a cluster's agent customization.
+type AgentCustomization struct {
+	Scheduling SchedulingCustomization `json:"schedulingCustomization,omitzero"`
+}
+
+// SchedulingCustomization asks for a priority class if it has one.
+type SchedulingCustomization struct {
+	PriorityClass *PriorityClass `json:"priorityClass,omitempty"`
+}
+
+// PriorityClass is that of the agent.
+type PriorityClass struct {
+	Value int64 `json:"value,omitempty"`
 }
 
 // ClusterStatus is Rancher's record. It says nothing of the live agent.

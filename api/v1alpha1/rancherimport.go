@@ -33,6 +33,16 @@ type Hold string
 
 // The holds.
 const (
+	// HeldBySelection: the Cluster is not selected for auto-import, or Rancher provisioned it.
+	HeldBySelection Hold = "Selection"
+	// HeldByFinding: another finding stands, under which no write is safe.
+	HeldByFinding Hold = "Finding"
+	// HeldByIdentity: the child or its agent is another's, or has not been shown to be ours.
+	HeldByIdentity Hold = "Identity"
+	// HeldByOwner: someone has stopped or paused what would be written, or looks after it.
+	HeldByOwner Hold = "Owner"
+	// HeldByConsent: the user of `remora repair` has not agreed to it.
+	HeldByConsent Hold = "Consent"
 	// HeldByPolicy: a policy, --mode, --allow or --read-only does not permit the action.
 	HeldByPolicy Hold = "Policy"
 	// HeldByAnnotation: the Cluster has the hold annotation.
@@ -68,7 +78,8 @@ type Finding struct {
 	// +optional
 	Action Action `json:"action,omitempty"`
 
-	// heldBy is what keeps the action from running: Policy, Annotation, Brake, Outage or History.
+	// heldBy is what keeps the action from running: Selection, Finding, Identity, Owner, Policy,
+	// Annotation, History, Outage, Consent or Brake.
 	// +optional
 	HeldBy Hold `json:"heldBy,omitempty"`
 
@@ -80,86 +91,6 @@ type Finding struct {
 	// +optional
 	Since metav1.Time `json:"since,omitzero"`
 }
-
-// Outcome is how far a repair has come.
-type Outcome string
-
-// The outcomes. Started and Applied are open, the others final.
-const (
-	// OutcomeStarted is recorded before the first write, so that a crash cannot hide a repair.
-	OutcomeStarted Outcome = "Started"
-	// OutcomeApplied: all is written, and the effect is awaited.
-	OutcomeApplied Outcome = "Applied"
-	// OutcomeConfirmed: the repair had its effect.
-	OutcomeConfirmed Outcome = "Confirmed"
-	// OutcomeFailed: it had not within --confirm-timeout.
-	OutcomeFailed Outcome = "Failed"
-	// OutcomeRefused: an API server turned one of its writes down. It is tried again.
-	OutcomeRefused Outcome = "Refused"
-	// OutcomeReverted: something undid it.
-	OutcomeReverted Outcome = "Reverted"
-	// OutcomeSuperseded: its input changed before it succeeded, or it was cut short and may not go on.
-	OutcomeSuperseded Outcome = "Superseded"
-)
-
-// Repair records one action that was taken for one reason.
-type Repair struct {
-	// action is what was done.
-	Action Action `json:"action"`
-
-	// reason is the finding that it was done for.
-	Reason Reason `json:"reason"`
-
-	// time is when it started.
-	Time metav1.Time `json:"time"`
-
-	// outcome is Started, Applied, Confirmed, Failed, Refused, Reverted or Superseded.
-	Outcome Outcome `json:"outcome"`
-
-	// message lists the changes, or says what went wrong.
-	// +optional
-	Message string `json:"message,omitempty"`
-
-	// input is a digest of what the repair was made from.
-	// +optional
-	Input string `json:"input,omitempty"`
-
-	// deadline is when an open repair counts as failed. It is absent while Rancher is unavailable.
-	// +optional
-	Deadline metav1.Time `json:"deadline,omitzero"`
-
-	// settledTime is when the finding was gone and the last old pod had left.
-	// +optional
-	SettledTime metav1.Time `json:"settledTime,omitzero"`
-
-	// endTime is when the outcome became final.
-	// +optional
-	EndTime metav1.Time `json:"endTime,omitzero"`
-}
-
-// Open reports whether the repair still awaits its outcome.
-func (r Repair) Open() bool {
-	return r.Outcome == OutcomeStarted || r.Outcome == OutcomeApplied
-}
-
-// ChildMemory is what is known of one child, and says nothing of another.
-type ChildMemory struct {
-	// childUID is the UID of the child's kube-system namespace. Another UID means another cluster.
-	// +optional
-	ChildUID string `json:"childUID,omitempty"`
-
-	// unproven is true while that child has only been seen, and not shown to be the Rancher cluster's.
-	// +optional
-	Unproven bool `json:"unproven,omitempty"`
-
-	// foreign is true if the last agent seen in the child belonged elsewhere. Its deletion then
-	// does not hand the child back to this Rancher.
-	// +optional
-	Foreign bool `json:"foreign,omitempty"`
-}
-
-// Proven reports whether a child has been shown to be the Rancher cluster's.
-func (m ChildMemory) Proven() bool { return m.ChildUID != "" && !m.Unproven }
 
 // RancherImportStatus is the verdict of the last pass.
 type RancherImportStatus struct {
@@ -183,11 +114,11 @@ type RancherImportStatus struct {
 	// +optional
 	AgentVersion string `json:"agentVersion,omitempty"`
 
-	ChildMemory `json:",inline"`
-
-	// redeployPending is true from the restoring of an agent until Rancher has been asked to redeploy it.
+	// lease is the Lease, as namespace/name, that the manager which keeps this status current renews.
 	// +optional
-	RedeployPending bool `json:"redeployPending,omitempty"`
+	Lease string `json:"lease,omitempty"`
+
+	Memory `json:",inline"`
 
 	// repairs is the latest repairs, oldest first.
 	// +listType=atomic

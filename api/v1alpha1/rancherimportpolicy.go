@@ -12,30 +12,6 @@ const (
 	ModeObserve Mode = "Observe"
 )
 
-// Action is a kind of repair.
-// +kubebuilder:validation:Enum=RestoreObjects;UnblockNamespace;CorrectAgent;RequestRancherRedeploy;RestorePermissions;RepointAgent;AdoptRebuiltCluster;DeleteStuckCleanupJob;RecreateImmutable;ScaleUpAgent;RedeployFleetAgent;ResetFleetRelease
-type Action string
-
-// Actions that run unless a policy denies them.
-const (
-	RestoreObjects         Action = "RestoreObjects"
-	UnblockNamespace       Action = "UnblockNamespace"
-	CorrectAgent           Action = "CorrectAgent"
-	RequestRancherRedeploy Action = "RequestRancherRedeploy"
-)
-
-// Actions that run only where they are allowed.
-const (
-	RestorePermissions    Action = "RestorePermissions"
-	RepointAgent          Action = "RepointAgent"
-	AdoptRebuiltCluster   Action = "AdoptRebuiltCluster"
-	DeleteStuckCleanupJob Action = "DeleteStuckCleanupJob"
-	RecreateImmutable     Action = "RecreateImmutable"
-	ScaleUpAgent          Action = "ScaleUpAgent"
-	RedeployFleetAgent    Action = "RedeployFleetAgent"
-	ResetFleetRelease     Action = "ResetFleetRelease"
-)
-
 // RancherImportPolicySpec chooses Clusters and says what may be done to them.
 // +kubebuilder:validation:XValidation:rule="!has(self.allow) || !has(self.deny) || !self.allow.exists(a, a in self.deny)",message="an action cannot be in both allow and deny"
 type RancherImportPolicySpec struct {

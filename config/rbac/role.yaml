@@ -110,9 +110,11 @@ rules:
   - list
 - apiGroups:
   - fleet.cattle.io
+  - management.cattle.io
   resources:
   - clusters
   verbs:
+  - get
   - list
   - patch
   - watch
@@ -124,15 +126,6 @@ rules:
   - settings
   verbs:
   - list
-  - watch
-- apiGroups:
-  - management.cattle.io
-  resources:
-  - clusters
-  verbs:
-  - get
-  - list
-  - patch
   - watch
 - apiGroups:
   - provisioning.cattle.io

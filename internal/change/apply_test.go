@@ -8,6 +8,8 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/remora/remora/api/v1alpha1"
 )
 
 func TestRefused(t *testing.T) {
@@ -25,7 +27,7 @@ func TestRefused(t *testing.T) {
 		"or one that was cut off":      {io.EOF, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			NewWithT(t).Expect(Refused(&Error{Change: Delete(&corev1.Secret{}), Err: tc.err})).To(Equal(tc.want))
+			NewWithT(t).Expect(Delete(&corev1.Secret{}).judge(tc.err).State == v1alpha1.WriteRefused).To(Equal(tc.want))
 		})
 	}
 }

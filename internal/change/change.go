@@ -3,6 +3,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -12,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/read"
-	"github.com/remora/remora/internal/text"
 )
 
 // FieldManager is the name under which Remora's writes appear in managedFields.
@@ -58,40 +59,39 @@ func InManagement(changes []Change) []Change {
 }
 
 // String says what the change does: "create Namespace cattle-system".
-func (c Change) String() string {
+func (c Change) String() string { return string(c.Verb()) + " " + read.Ref(c.Object()) }
+
+// Verb is create, patch or delete.
+func (c Change) Verb() v1alpha1.Verb {
 	switch {
 	case c.Before == nil:
-		return "create " + read.Ref(c.After)
+		return v1alpha1.Create
 	case c.After == nil:
-		return "delete " + read.Ref(c.Before)
+		return v1alpha1.Delete
 	default:
-		return "patch " + read.Ref(c.Before)
+		return v1alpha1.Patch
 	}
 }
 
-// Apply makes the write. It fails with a conflict if the object changed since it was read.
-func (c Change) Apply(ctx context.Context, w client.Writer) error {
-	var err error
-	switch {
-	case c.Before == nil:
-		err = w.Create(ctx, clone(c.After), client.FieldOwner(FieldManager))
-	case c.After == nil:
+// Object is the one that is written.
+func (c Change) Object() client.Object { return cmp.Or(c.Before, c.After) }
+
+// apply makes the write. It fails with a conflict if the object changed since it was read.
+func (c Change) apply(ctx context.Context, w client.Writer) error {
+	switch c.Verb() {
+	case v1alpha1.Create:
+		return w.Create(ctx, clone(c.After), client.FieldOwner(FieldManager))
+	case v1alpha1.Delete:
 		uid, version := c.Before.GetUID(), c.Before.GetResourceVersion()
-		err = w.Delete(ctx, c.Before, client.Preconditions{UID: &uid, ResourceVersion: &version},
+		return w.Delete(ctx, c.Before, client.Preconditions{UID: &uid, ResourceVersion: &version},
 			client.PropagationPolicy(metav1.DeletePropagationBackground))
-		if read.IsAbsent(err, c.Before.GetName()) {
-			return nil
-		}
 	default:
-		var patch client.Patch
-		if patch, err = c.patch(); err == nil {
-			err = w.Patch(ctx, clone(c.Before), patch, client.FieldOwner(FieldManager))
+		patch, err := c.patch()
+		if err != nil {
+			return err
 		}
+		return w.Patch(ctx, clone(c.Before), patch, client.FieldOwner(FieldManager))
 	}
-	if err != nil {
-		return &Error{Change: c, Err: err}
-	}
-	return nil
 }
 
 // patch picks the form that touches least. A merge patch would replace a Deployment's whole
@@ -103,20 +103,12 @@ func (c Change) patch() (client.Patch, error) {
 		data, err := client.MergeFromWithOptions(c.Before, client.MergeFromWithOptimisticLock{}).Data(c.After)
 		return client.RawPatch(types.MergePatchType, data), err
 	}
-	before, err := json.Marshal(c.Before)
-	if err != nil {
-		return nil, err
-	}
-	after, err := json.Marshal(c.After)
-	if err != nil {
-		return nil, err
-	}
-	operations, err := jsonpatch.CreatePatch(before, after)
+	edits, err := operations(c.Before, c.After)
 	if err != nil {
 		return nil, err
 	}
 	lock := jsonpatch.NewOperation("replace", "/metadata/resourceVersion", c.Before.GetResourceVersion())
-	data, err := json.Marshal(append(operations, lock))
+	data, err := json.Marshal(append(edits, lock))
 	return client.RawPatch(types.JSONPatchType, data), err
 }
 
@@ -125,11 +117,14 @@ func clone(obj client.Object) client.Object {
 	return copied
 }
 
-// Summary lists changes in one line.
-func Summary(changes []Change) string {
-	lines := make([]string, len(changes))
-	for i, c := range changes {
-		lines[i] = c.String()
+func operations(from, to client.Object) ([]jsonpatch.Operation, error) {
+	before, err := json.Marshal(from)
+	if err != nil {
+		return nil, err
 	}
-	return text.Clean(text.List(lines, 12), 1000)
+	after, err := json.Marshal(to)
+	if err != nil {
+		return nil, err
+	}
+	return jsonpatch.CreatePatch(before, after)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/engine"
 )
 
 const exitCodesHelp = "Exit code 0: all are healthy or skipped. 1: one is broken. 2: none is known to be broken,\nand one is unknown, none was found or the command failed."
@@ -61,8 +62,7 @@ func (f *checkFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	progress := show.NewProgress(command.ErrOrStderr(), "Checking", len(s.subjects))
-	each(s.subjects, f.concurrency, progress, func(subject *subject) { s.look(ctx, s.runner, subject, nil) })
+	s.look(ctx, engine.Look, show.NewProgress(command.ErrOrStderr(), "Checking", len(s.jobs)))
 	out.SuggestRepair = true
 	return f.conclude(out, "Clusters "+in.String(), s.verdicts())
 }

@@ -83,7 +83,7 @@ func (f *managerFlags) validate() (err error) {
 	if o.RateLimiter, err = f.rateLimiter(); err != nil {
 		return err
 	}
-	o.Setup, err = f.build(max(1, o.Concurrency/2)) // A stalled Rancher leaves workers for the rest.
+	o.Setup, o.Web, err = f.build(max(1, o.Concurrency/2)) // A stalled Rancher leaves workers for the rest.
 	return err
 }
 

@@ -18,8 +18,9 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/action"
 	"github.com/remora/remora/internal/cli/show"
-	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/engine"
 )
 
 type repairFlags struct {
@@ -50,9 +51,9 @@ func repairCommand() *cobra.Command {
 	flags.DurationVar(&f.wait, "wait", 10*time.Minute, "How long after the last write to go on waiting for confirmations and for the brake.")
 
 	var optIn []string
-	for _, e := range finding.Actions {
+	for _, e := range action.All {
 		if e.OptIn {
-			optIn = append(optIn, string(e.Action))
+			optIn = append(optIn, string(e.Name))
 		}
 	}
 	utilruntime.Must(command.RegisterFlagCompletionFunc("allow", cobra.FixedCompletions(optIn, cobra.ShellCompDirectiveNoFileComp)))
@@ -71,11 +72,12 @@ func (f *repairFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.runner.Cache.List(command.Context(), &v1alpha1.RancherImportPolicyList{}); s.records && meta.IsNoMatchError(err) {
+	if err := s.cache.List(command.Context(), &v1alpha1.RancherImportPolicyList{}); s.records && meta.IsNoMatchError(err) {
 		return errors.New("this cluster has Remora's RancherImport CRD but not that of RancherImportPolicy, so what may be repaired is not known; install it again")
 	}
 	out := f.printer(command)
-	r := &repairRun{session: s, flags: f, out: out, stderr: command.ErrOrStderr(), answers: bufio.NewReader(os.Stdin)}
+	r := &repairRun{session: s, flags: f, out: out, stderr: command.ErrOrStderr(), answers: bufio.NewReader(os.Stdin), held: map[*engine.Job]string{}}
+	r.batch = &engine.Batch{Engine: s.engine, Jobs: s.jobs, Person: r, Concurrency: f.concurrency, Wait: f.wait, Woken: &s.woken}
 	if f.output == show.JSON || f.output == show.YAML {
 		r.out = show.NewPrinter(command.ErrOrStderr(), command.Root().DisplayName())
 	}
@@ -83,21 +85,21 @@ func (f *repairFlags) run(command *cobra.Command, args []string) error {
 	switch proceed, err := r.propose(command.Context()); {
 	case err != nil:
 		return err
-	case !proceed && f.output == "" && len(r.jobs) == 1 && (len(r.jobs[0].proposed) > 0 || r.jobs[0].declined):
+	case !proceed && f.output == "" && len(r.jobs) == 1 && len(r.jobs[0].Proposed) > 0:
 		return exitCode(s.verdicts()) // The tree would only repeat the proposal.
 	case proceed:
 		// The first signal lets the writes under way finish. The second has its usual effect.
 		stop, release := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 		defer release()
 		context.AfterFunc(stop, release)
-		if err := r.carryOut(command.Context(), stop); err != nil {
+		if err := r.carryOut(stop); err != nil {
 			return err
 		}
 	}
 	if err := f.conclude(out, "Clusters "+in.String(), s.verdicts()); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(r.jobs, (*job).fellShort) {
+	if slices.ContainsFunc(r.jobs, (*engine.Job).FellShort) {
 		return exitError(show.ExitUnknown)
 	}
 	return nil

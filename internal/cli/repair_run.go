@@ -2,260 +2,164 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
-	"errors"
 	"io"
-	"math"
 	"slices"
-	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/finding"
-	"github.com/remora/remora/internal/pass"
-	"github.com/remora/remora/internal/repair"
 	"github.com/remora/remora/internal/report"
+	"github.com/remora/remora/internal/text"
 )
 
-const (
-	// The command has no watches. It looks at a repair under way every pollInterval, and every
-	// brakeInterval at what a manager has done to the brake.
-	pollInterval  = time.Second
-	brakeInterval = 15 * time.Second
-	// maxErrors is how many passes in a row may fail before a cluster is given up.
-	maxErrors = 5
-	// maxSteps ends a fight with something that undoes each repair, or keeps changing what it needs.
-	maxSteps = 20
-)
-
-// repairRun takes the clusters from a proposal to confirmed repairs.
+// repairRun is the person's side of an engine.Batch: it shows the steps, asks, and says what came of them.
 type repairRun struct {
 	*session
 
-	flags   *repairFlags
-	out     *show.Printer
-	stderr  io.Writer
-	answers *bufio.Reader
-	jobs    []*job
-
-	// mu guards out and what follows, while passes run.
-	mu        sync.Mutex
-	woken     map[client.ObjectKey]bool
-	lastWrite time.Time
+	flags    *repairFlags
+	batch    *engine.Batch
+	out      *show.Printer
+	stderr   io.Writer
+	answers  *bufio.Reader
+	progress *show.Progress
+	// held is what was last said of each job's hold.
+	held map[*engine.Job]string
 }
 
 // propose plans every repair, shows them and asks. It writes nothing.
 func (r *repairRun) propose(ctx context.Context) (proceed bool, err error) {
-	// Planned past the brake, a whole fleet takes one question. The writes go through the real one.
-	planner := *r.runner
-	planner.Brake = repair.NewBrake(math.MaxInt32)
-	for _, subject := range r.subjects {
-		r.jobs = append(r.jobs, &job{subject: subject, consent: consent{}})
-	}
-	each(r.jobs, r.concurrency, show.NewProgress(r.stderr, "Checking", len(r.jobs)), func(j *job) {
-		r.look(ctx, &planner, j.subject, func(step pass.Step) { j.proposed = append(j.proposed, step) })
-	})
+	r.progress = show.NewProgress(r.stderr, "", 0)
+	r.look(ctx, engine.Propose, show.NewProgress(r.stderr, "Checking", len(r.jobs)))
 	for _, j := range r.jobs {
-		if err := j.wrongChild(); err != nil {
+		if err := r.wrongChild(j); err != nil {
 			return false, err
 		}
 	}
-	if err := r.loadBrake(ctx); err != nil {
+	if err := r.followBrake(ctx); err != nil {
 		return false, err
 	}
 
-	proposing := r.showProposals()
+	proposing := slices.DeleteFunc(slices.Clone(r.jobs), func(j *engine.Job) bool { return len(j.Proposed) == 0 })
 	switch {
 	case len(proposing) == 0 && len(r.jobs) > 0:
 		r.out.Note("There is nothing that may be repaired now.")
 	case r.flags.dryRun && len(proposing) > 0:
+		r.show(proposing)
 		r.out.Note("This was a dry run: nothing was changed.")
 	}
 	if err := r.out.Flush(); err != nil || r.flags.dryRun {
 		return false, err
 	}
-	if agreed, err := r.seekConsent(ctx, proposing); err != nil || !agreed {
+	if agreed, err := r.batch.Ask(ctx, proposing); err != nil || !agreed {
 		return false, err
 	}
 	// An earlier run may have left a repair open, where it takes up a place in the brake.
 	for _, j := range r.jobs {
-		if j.unsettled {
-			j.activate()
+		if j.Unsettled {
+			j.Agree()
+			proceed = true
 		}
 	}
-	return true, nil
+	return proceed || len(proposing) > 0, nil
 }
 
-func (r *repairRun) loadBrake(ctx context.Context) error {
+// followBrake watches the RancherImports of all namespaces, whose repairs share the brake.
+func (r *repairRun) followBrake(ctx context.Context) error {
 	if !r.records {
 		return nil
 	}
-	return r.runner.LoadBrake(ctx)
+	everywhere := engine.Records
+	everywhere.Sharded = false
+	informers, err := r.cache.Load(ctx, everywhere)
+	if err != nil {
+		return err
+	}
+	return r.engine.Brake.Follow(ctx, informers, labels.Everything())
 }
 
-// showProposals prints the steps that lack consent, each with what the brake would say to it now.
-func (r *repairRun) showProposals() []*job {
-	proposing := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return len(j.proposed) == 0 })
+// show prints the proposed steps, each with what the brake would say to it now.
+func (r *repairRun) show(jobs []*engine.Job) {
 	now := time.Now()
-	for _, j := range proposing {
-		r.out.Proposal(j.verdict(), j.server)
-		for _, step := range j.proposed {
-			held, admitted := r.runner.Brake.Admit(j.cluster.Key(), step.Findings, now)
-			j.shownHeld = j.shownHeld || !admitted
-			r.out.Step(step, held.Message, len(proposing) == 1)
+	for _, j := range jobs {
+		r.out.Proposal(verdict(j), r.childServer)
+		for _, step := range j.Proposed {
+			var message string
+			if why, held := r.engine.Brake.Reserve(j.Target.Key(), step.Braked(), now); held {
+				message, j.Second = why[0].Message, true // So that this is right about who is first.
+			}
+			r.out.Step(step, message, len(jobs) == 1)
 		}
 	}
-	for _, j := range proposing {
-		r.runner.Brake.Record(j.cluster.Key(), j.status, now) // Gives back the places that were tried.
+	for _, j := range jobs {
+		r.engine.Brake.Release(j.Target.Key(), now)
 	}
-	return proposing
 }
 
-func (r *repairRun) seekConsent(stop context.Context, proposing []*job) (bool, error) {
-	if len(proposing) == 0 {
-		return true, nil
-	}
-	agreed, err := r.ask(stop, len(proposing))
-	if err != nil {
+// Agrees implements engine.Person.
+func (r *repairRun) Agrees(ctx context.Context, jobs []*engine.Job) (bool, error) {
+	r.progress.Clear()
+	r.show(jobs)
+	if err := r.out.Flush(); err != nil {
 		return false, err
 	}
-	for _, j := range proposing {
-		if agreed {
-			for _, step := range j.proposed {
-				j.consent.give(step)
-			}
-			j.activate()
-			r.lastWrite = time.Now()
-		}
-		j.proposed, j.declined = nil, !agreed
-	}
-	if !agreed {
+	agreed, err := r.ask(ctx, len(jobs))
+	if err == nil && !agreed {
 		r.out.Note("These changes were not made.")
 	}
-	return agreed, r.out.Flush()
+	return agreed, cmp.Or(err, r.out.Flush())
 }
 
-// carryOut passes over the clusters until each is settled, --wait is over, or stop ends.
-func (r *repairRun) carryOut(ctx, stop context.Context) error {
-	r.woken, r.lastWrite = map[client.ObjectKey]bool{}, time.Now()
-	progress := show.NewProgress(r.stderr, "", 0)
-	defer progress.Clear()
-	for brakeLoaded := (time.Time{}); ; {
-		if time.Since(brakeLoaded) > brakeInterval {
-			if err := r.loadBrake(ctx); err != nil {
-				return err
-			}
-			brakeLoaded = time.Now()
-		}
-		due := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool {
-			return j.due.IsZero() || j.due.After(time.Now()) && !r.woken[j.cluster.Key()]
-		})
-		clear(r.woken)
-		progress.Clear()
-		// Those that the proposal showed as held go second, so that it was right about who is first.
-		for _, held := range []bool{false, true} {
-			each(due, r.concurrency, nil, func(j *job) {
-				if j.shownHeld == held && stop.Err() == nil {
-					r.advance(ctx, j)
-				}
-			})
-		}
-		// What a repair uncovers, or a change that is no longer the one shown, is asked about anew.
-		proposing := r.showProposals()
-		if err := r.out.Flush(); err != nil {
-			return err
-		}
-		if _, err := r.seekConsent(stop, proposing); err != nil {
-			return err
-		}
-
-		waiting := r.dropHopeless()
-		switch {
-		case waiting == 0:
-			r.out.Break()
-			return r.out.Flush()
-		case stop.Err() != nil || len(proposing) == 0 && time.Since(r.lastWrite) >= r.flags.wait:
-			r.out.Break()
-			r.out.Note("Stopped waiting, with " + show.Count(waiting, "cluster") + " not confirmed. What was written stays; run the command again to go on.")
-			return r.out.Flush()
-		}
-		progress.Say("Waiting for " + show.Count(waiting, "cluster") + " to confirm")
-		select {
-		case <-stop.Done():
-		case <-time.After(pollInterval):
-		}
+// carryOut takes the agreed steps, until each is settled, --wait is over, or ctx ends.
+func (r *repairRun) carryOut(ctx context.Context) error {
+	user := r.user(ctx)
+	announcer := report.NewAnnouncer(report.DirectRecorder{Client: r.cache.Live, User: user})
+	r.batch.Caller = engine.Caller{Name: user, Stored: announcer.Announce}
+	left, err := r.batch.Run(ctx)
+	r.progress.Clear()
+	if err != nil {
+		return err
 	}
+	r.out.Break()
+	if left > 0 {
+		r.out.Note("Stopped waiting, with " + show.Count(left, "cluster") + " not confirmed. What was written stays; run the command again to go on.")
+	}
+	return r.out.Flush()
 }
 
-// dropHopeless ends the jobs that have nothing left to wait for, and counts the others.
-func (r *repairRun) dropHopeless() (waiting int) {
-	lanes := r.runner.Brake.Lanes(time.Now())
-	for _, j := range r.jobs {
-		if j.due.IsZero() {
-			continue
-		}
-		// One that was woken looks once more, if only to learn whose failure holds it.
-		hope := j.err != nil || j.fresh || r.woken[j.cluster.Key()] || j.verifying() || j.queued(lanes)
-		if !hope || j.errors >= maxErrors || j.steps >= maxSteps {
-			j.due = time.Time{}
-			continue
-		}
-		waiting++
-	}
-	return waiting
+// user is who the management cluster takes the person for, if it tells.
+func (r *repairRun) user(ctx context.Context) string {
+	review := &authenticationv1.SelfSubjectReview{}
+	_ = r.cache.Live.Create(ctx, review)
+	return text.Short(cmp.Or(review.Status.UserInfo.Username, "remora repair"))
 }
 
-// advance runs one pass that may write, and says what came of it.
-func (r *repairRun) advance(ctx context.Context, j *job) {
-	before := j.status
-	if j.started.IsZero() {
-		j.started = time.Now()
-	}
-	result, err := r.run(ctx, r.runner, j.subject, j.approve, true)
-	wake := r.runner.Brake.Record(j.cluster.Key(), j.status, time.Now())
-
-	j.due, j.fresh, j.steps = time.Now(), false, j.steps+len(result.Steps)
-	switch {
-	case errors.Is(err, pass.ErrOutdated) || apierrors.IsConflict(err):
-		j.proposed = nil
-	case err != nil:
-		j.proposed = nil
-		j.errors++
-	case j.verifying():
-		j.errors = 0
-	default:
-		// The brake wakes it when its turn comes, unless a manager's repair is what it waits for.
-		j.errors, j.due = 0, j.due.Add(max(time.Until(result.RecheckAt), brakeInterval))
-	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, key := range wake {
-		r.woken[key] = true
-	}
-	if len(result.Steps) > 0 {
-		r.lastWrite = time.Now()
-	}
-	r.narrate(j, result.Steps, report.Progress(before, j.status))
+// Waiting implements engine.Person.
+func (r *repairRun) Waiting(jobs int) {
+	r.progress.Say("Waiting for " + show.Count(jobs, "cluster") + " to confirm")
 }
 
-func (r *repairRun) narrate(j *job, steps []pass.Step, progress []v1alpha1.Repair) {
-	item := j.verdict()
-	for _, step := range steps {
-		r.out.Applied(item, step)
+// Passed implements engine.Person.
+func (r *repairRun) Passed(j *engine.Job, before v1alpha1.RancherImportStatus) {
+	r.progress.Clear()
+	item := verdict(j)
+	if j.Taken != nil && (j.Complete || len(j.Taken.Changes) > 0) {
+		r.out.Applied(item, *j.Taken)
 	}
-	for _, repair := range progress {
+	for _, repair := range report.Progress(before, j.Status) {
 		if !repair.Open() {
 			r.out.Outcome(item, repair)
 		}
 	}
-	if i := slices.IndexFunc(j.status.Findings, func(f v1alpha1.Finding) bool { return f.Reason == finding.RepairHeld.Reason }); i >= 0 {
-		if why := j.status.Findings[i].Message; why != j.held {
-			j.held = why
+	if i := slices.IndexFunc(j.Status.Findings, func(f v1alpha1.Finding) bool { return f.Reason == finding.RepairHeld.Reason }); i >= 0 {
+		if why := j.Status.Findings[i].Message; why != r.held[j] {
+			r.held[j] = why
 			r.out.Held(item, why)
 		}
 	}

@@ -6,25 +6,27 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/management"
-	"github.com/remora/remora/internal/pass"
 	"github.com/remora/remora/internal/rancher"
-	"github.com/remora/remora/internal/report"
 	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/internal/text"
+	"github.com/remora/remora/remote"
 )
 
 var recordKind = management.Kind{Object: &v1alpha1.RancherImport{}}.GVK()
@@ -33,31 +35,23 @@ var recordKind = management.Kind{Object: &v1alpha1.RancherImport{}}.GVK()
 type session struct {
 	*targetFlags
 
-	runner *pass.Runner
+	engine   *engine.Engine
+	cache    *management.Cache
+	children *remote.Pool
+	// woken holds the targets whose turn at the brake has come.
+	woken sync.Map
 	// version is empty where Cluster API is not installed.
 	version capi.Version
 	// records is true where the RancherImport CRD is installed.
-	records  bool
-	subjects []*subject
+	records bool
+	jobs    []*engine.Job
+	// childServer is the address of a child that was named by hand.
+	childServer string
 }
 
-// subject is one cluster, and what was last seen of it.
-type subject struct {
-	cluster capi.Cluster
-	unowned *pass.Unowned
-	// server is the address of an unowned child.
-	server   string
-	status   v1alpha1.RancherImportStatus
-	identity target.Identity
-	// unsettled is true if its stored history has an open repair.
-	unsettled bool
-	// err is why the last pass gave no verdict.
-	err error
-}
-
-// open loads the management cluster as the manager does, and finds the subjects.
+// open loads the management cluster as the manager does, and finds the targets.
 func (f *targetFlags) open(ctx context.Context, in scope, commandPath string) (*session, error) {
-	setup, err := f.build(rancher.MaxDownloads)
+	setup, web, err := f.build(rancher.MaxDownloads)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +60,13 @@ func (f *targetFlags) open(ctx context.Context, in scope, commandPath string) (*
 	if err != nil {
 		return nil, err
 	}
-	s, cache := &session{targetFlags: f}, &management.Cache{Config: config, Live: live, Namespace: in.namespace}
+	cache := &management.Cache{Config: config, Live: live, Namespace: in.namespace}
+	s := &session{targetFlags: f, cache: cache, children: remote.NewPool(live, nil)}
+	s.children.Route = func(config *rest.Config) {
+		if server, err := rancher.ReadServer(ctx, cache); err == nil {
+			web.RouteFromOutside(server, config)
+		}
+	}
 	if f.rancherCluster != "" {
 		cache.Namespace = "" // Its owner may be anywhere.
 	}
@@ -80,10 +80,11 @@ func (f *targetFlags) open(ctx context.Context, in scope, commandPath string) (*
 		return nil, fmt.Errorf("looking for Remora's CRDs: %w", err)
 	}
 	s.records = err == nil
-	if err := loadKinds(ctx, cache, pass.Kinds(s.version)); err != nil {
+	if err := loadKinds(ctx, cache, engine.Kinds(s.version)); err != nil {
 		return nil, err
 	}
-	if s.runner, err = pass.NewRunner(ctx, setup, cache, nil); err != nil {
+	wake := func(key client.ObjectKey) { s.woken.Store(key, true) }
+	if s.engine, err = engine.New(ctx, setup, target.Management{Cache: cache, Live: live}, web, wake); err != nil {
 		return nil, err
 	}
 	if f.rancherCluster != "" {
@@ -111,7 +112,7 @@ func loadKinds(ctx context.Context, cache *management.Cache, kinds []management.
 }
 
 func (s *session) findClusters(ctx context.Context, in scope) error {
-	keys := pass.Clusters(ctx, s.runner.Cache, s.version, client.MatchingLabelsSelector{Selector: in.selector})
+	keys := engine.Clusters(ctx, s.cache, s.version, client.MatchingLabelsSelector{Selector: in.selector})
 	if in.name != "" {
 		keys = slices.DeleteFunc(keys, func(key client.ObjectKey) bool { return key.Name != in.name })
 	}
@@ -124,7 +125,11 @@ func (s *session) findClusters(ctx context.Context, in scope) error {
 		if client.IgnoreNotFound(err) != nil {
 			return err
 		} else if err == nil {
-			s.subjects = append(s.subjects, &subject{cluster: cluster})
+			t := target.Cluster{Management: s.engine.Management, Children: target.Pool{Pool: s.children}, Object: cluster}
+			if !s.records {
+				t.Unstored = &target.Unstored{}
+			}
+			s.jobs = append(s.jobs, &engine.Job{Target: t})
 		}
 	}
 	return nil
@@ -133,10 +138,10 @@ func (s *session) findClusters(ctx context.Context, in scope) error {
 // whyNone tells a mistyped name from a scope that is merely empty, which still gets its empty list.
 func (s *session) whyNone(ctx context.Context, in scope) error {
 	if in.name != "" {
-		known, _ := listKeys(ctx, s.runner.Live, capi.ClusterKind) // Only for the hint.
+		known, _ := listKeys(ctx, s.cache.Live, capi.ClusterKind) // Only for the hint.
 		// Rancher's own pages and logs know a cluster by its ID.
-		if s.runner.Cache.Get(ctx, client.ObjectKey{Name: in.name}, &rancherv3.Cluster{}) == nil {
-			for _, owner := range rancher.Claimants(ctx, s.runner.Cache, in.name) {
+		if s.cache.Get(ctx, client.ObjectKey{Name: in.name}, &rancherv3.Cluster{}) == nil {
+			for _, owner := range rancher.Claimants(ctx, s.cache, in.name) {
 				if slices.Contains(known, owner) {
 					return fmt.Errorf("%s is the ID of a Rancher cluster; did you mean its Cluster, %s?", in.name, owner)
 				}
@@ -146,7 +151,7 @@ func (s *session) whyNone(ctx context.Context, in scope) error {
 		return unknownCluster("Cluster", in, known)
 	}
 	var namespaces corev1.NamespaceList
-	if err := s.runner.Cache.List(ctx, &namespaces); err != nil {
+	if err := s.cache.List(ctx, &namespaces); err != nil {
 		return err
 	}
 	var names []string
@@ -161,84 +166,28 @@ func (s *session) whyNone(ctx context.Context, in scope) error {
 
 func (s *session) cluster(ctx context.Context, key client.ObjectKey) (capi.Cluster, error) {
 	obj := s.version.NewCluster()
-	err := s.runner.Cache.Get(ctx, key, obj)
+	err := s.cache.Get(ctx, key, obj)
 	return capi.View(obj), err
 }
 
-// run passes over a subject once. With keep it stores the status, where there is a CRD for it.
-func (s *session) run(ctx context.Context, runner *pass.Runner, subject *subject, approve func(pass.Step) bool, keep bool) (result pass.Result, err error) {
-	defer func() { subject.err = err }()
-	key := subject.cluster.Key()
-	defer runner.Children.Drop(key)
-
-	var record *report.Record
-	if subject.unowned == nil {
-		cluster, err := s.cluster(ctx, key)
-		if err != nil {
-			return result, err
-		}
-		if cluster.UID != subject.cluster.UID {
-			return result, errors.New("the Cluster was deleted and created again")
-		}
-		subject.cluster = cluster
-		if s.records {
-			if record, err = report.Open(ctx, runner.Live, cluster); err != nil {
-				return result, err
+// look passes over every target once, each within --timeout, and writes nothing.
+func (s *session) look(ctx context.Context, mode engine.Mode, progress *show.Progress) {
+	defer progress.Clear()
+	var passes errgroup.Group
+	passes.SetLimit(s.concurrency)
+	for _, j := range s.jobs {
+		passes.Go(func() error {
+			defer progress.Step()
+			defer j.Target.Disconnect()
+			ctx, cancel := context.WithTimeout(ctx, s.timeout)
+			defer cancel()
+			if j.Result, j.Err = s.engine.Pass(ctx, j.Target, engine.Caller{Mode: mode}); j.Err != nil && ctx.Err() != nil {
+				j.Err = fmt.Errorf("there was no answer within --timeout=%s", s.timeout)
 			}
-			if record.Stored() {
-				subject.status = record.Object.Status
-				subject.unsettled = slices.ContainsFunc(subject.status.Repairs, v1alpha1.Repair.Open)
-			}
-		}
-	}
-	save := func(ctx context.Context, status v1alpha1.RancherImportStatus) error {
-		if keep && record != nil {
-			if err := record.Save(ctx, status); err != nil {
-				return err
-			}
-		}
-		subject.status = *status.DeepCopy()
-		return nil
-	}
-	result, err = runner.Run(ctx, pass.Request{Cluster: subject.cluster, Unowned: subject.unowned, Previous: subject.status, Approve: approve, Save: save})
-	switch {
-	case err != nil:
-		return result, err
-	case !result.Covered:
-		subject.status = undecided(finding.NotSelected.On(subject.cluster.Ref(), "Auto-import is not on for this Cluster, and no Rancher cluster is linked to it."))
-		return result, nil
-	default:
-		subject.identity = result.Identity
-		return result, save(ctx, result.Status)
-	}
-}
-
-// look is a pass that writes nothing, within --timeout.
-func (s *session) look(ctx context.Context, runner *pass.Runner, subject *subject, see func(pass.Step)) {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	var approve func(pass.Step) bool
-	if see != nil {
-		approve = func(step pass.Step) bool { see(step); return false }
-	}
-	if _, err := s.run(ctx, runner, subject, approve, false); err != nil && ctx.Err() != nil {
-		subject.err = fmt.Errorf("there was no answer within --timeout=%s", s.timeout)
-	}
-}
-
-// each calls do for every item, at most limit at once.
-func each[T any](items []T, limit int, progress *show.Progress, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(limit)
-	for _, item := range items {
-		group.Go(func() error {
-			do(item)
-			progress.Step()
 			return nil
 		})
 	}
-	_ = group.Wait()
-	progress.Clear()
+	_ = passes.Wait()
 }
 
 // undecided is the status of a cluster on which no pass gave a verdict.
@@ -252,20 +201,24 @@ func undecided(f finding.Finding) v1alpha1.RancherImportStatus {
 	}
 }
 
-func (s *subject) verdict() v1alpha1.RancherImport {
-	item := v1alpha1.RancherImport{ObjectMeta: metav1.ObjectMeta{Namespace: s.cluster.Namespace, Name: s.cluster.Name}, Status: s.status}
-	if s.err != nil {
-		item.Status = undecided(finding.CheckIncomplete.On("", "The cluster could not be checked: %s.", text.Clean(s.err.Error(), 1000)).
+func verdict(j *engine.Job) v1alpha1.RancherImport {
+	key := j.Target.Key()
+	item := v1alpha1.RancherImport{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Status: j.Status}
+	switch {
+	case j.Err != nil:
+		item.Status = undecided(finding.CheckIncomplete.On("", "The cluster could not be checked: %s.", text.Clean(j.Err.Error(), 1000)).
 			WithRemedy("Remove the cause that the message names, and try again."))
-		item.Status.RancherCluster, item.Status.Repairs = s.status.RancherCluster, s.status.Repairs
+		item.Status.RancherCluster, item.Status.Repairs = j.Status.RancherCluster, j.Status.Repairs
+	case !j.Covered:
+		item.Status = undecided(finding.NotSelected.On("Cluster "+key.String(), "Auto-import is not on for this Cluster, and no Rancher cluster is linked to it."))
 	}
 	return item
 }
 
 func (s *session) verdicts() []v1alpha1.RancherImport {
-	items := make([]v1alpha1.RancherImport, len(s.subjects))
-	for i, subject := range s.subjects {
-		items[i] = subject.verdict()
+	items := make([]v1alpha1.RancherImport, len(s.jobs))
+	for i, j := range s.jobs {
+		items[i] = verdict(j)
 	}
 	return items
 }

@@ -10,23 +10,23 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/remora/remora/api/v1alpha1"
-	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/action"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/rancher"
-	"github.com/remora/remora/internal/repair"
 	"github.com/remora/remora/internal/text"
 )
 
 // setupFlags are the flags that shape a pass, whichever command runs it.
 type setupFlags struct {
-	setup pass.Setup
+	setup engine.Setup
 
 	mode, rancherURL, rancherCAFile string
 	allow                           []string
 }
 
 func newSetupFlags() *setupFlags {
-	return &setupFlags{mode: string(v1alpha1.ModeRepair), setup: pass.Setup{
-		Limits:       repair.Limits{ConfirmTimeout: 5 * time.Minute, ConfirmAfter: 30 * time.Second, MaxRepairs: 3},
+	return &setupFlags{mode: string(v1alpha1.ModeRepair), setup: engine.Setup{
+		Limits:       engine.Limits{ConfirmTimeout: 5 * time.Minute, ConfirmAfter: 30 * time.Second, MaxRepairs: 3},
 		RepairWindow: 5,
 		ImportGrace:  2 * time.Minute,
 		StuckAfter:   10 * time.Minute,
@@ -63,39 +63,39 @@ func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
 }
 
 // build checks the flags. downloads is as for rancher.NewWeb.
-func (f *setupFlags) build(downloads int) (pass.Setup, error) {
+func (f *setupFlags) build(downloads int) (engine.Setup, *rancher.Web, error) {
 	s := f.setup
 	var err error
-	if s.Mode, err = text.OneOf("mode", f.mode, []v1alpha1.Mode{v1alpha1.ModeRepair, v1alpha1.ModeObserve, repair.ModeReadOnly}); err != nil {
-		return s, fmt.Errorf("--mode: %w", err)
+	if s.Mode, err = text.OneOf("mode", f.mode, []v1alpha1.Mode{v1alpha1.ModeRepair, v1alpha1.ModeObserve, engine.ModeReadOnly}); err != nil {
+		return s, nil, fmt.Errorf("--mode: %w", err)
 	}
-	s.ReadOnly = s.ReadOnly || s.Mode == repair.ModeReadOnly
+	s.ReadOnly = s.ReadOnly || s.Mode == engine.ModeReadOnly
 	for _, word := range f.allow {
 		if strings.TrimSpace(word) == "" {
 			continue
 		}
-		action, err := repair.ParseAction(word)
+		name, err := action.Parse(word)
 		if err != nil {
-			return s, fmt.Errorf("--allow: %w", err)
+			return s, nil, fmt.Errorf("--allow: %w", err)
 		}
-		s.Allow = append(s.Allow, action)
+		s.Allow = append(s.Allow, name)
 	}
 	switch {
 	case s.ImportGrace < 0 || s.StuckAfter < 0 || s.ConfirmAfter < 0:
-		return s, errors.New("--import-grace, --stuck-after and --confirm-after cannot be negative")
+		return s, nil, errors.New("--import-grace, --stuck-after and --confirm-after cannot be negative")
 	case s.ConfirmTimeout < time.Second:
-		return s, errors.New("--confirm-timeout must be at least 1s")
+		return s, nil, errors.New("--confirm-timeout must be at least 1s")
 	case s.RepairWindow < 1:
-		return s, errors.New("--repair-window must be at least 1; to stop repairs, use --mode=Observe")
-	case s.MaxRepairs < 1 || s.MaxRepairs > repair.MaxRepairsLimit:
-		return s, fmt.Errorf("--max-repairs must be from 1 to %d", repair.MaxRepairsLimit)
+		return s, nil, errors.New("--repair-window must be at least 1; to stop repairs, use --mode=Observe")
+	case s.MaxRepairs < 1 || s.MaxRepairs > engine.MaxRepairsLimit:
+		return s, nil, fmt.Errorf("--max-repairs must be from 1 to %d", engine.MaxRepairsLimit)
 	}
 	var extraCA []byte
 	if f.rancherCAFile != "" {
 		if extraCA, err = os.ReadFile(f.rancherCAFile); err != nil {
-			return s, fmt.Errorf("--rancher-ca-file: %w", err)
+			return s, nil, fmt.Errorf("--rancher-ca-file: %w", err)
 		}
 	}
-	s.Web, err = rancher.NewWeb(f.rancherURL, extraCA, downloads)
-	return s, err
+	web, err := rancher.NewWeb(f.rancherURL, extraCA, downloads)
+	return s, web, err
 }

@@ -6,22 +6,21 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
-	"github.com/remora/remora/internal/capi"
-	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/internal/text"
 	"github.com/remora/remora/remote"
 )
 
-// findUnowned makes the cluster of --rancher-cluster the one subject.
+// findUnowned makes the cluster of --rancher-cluster the one target.
 func (s *session) findUnowned(ctx context.Context, commandPath string) error {
 	id := s.rancherCluster
 	var clusters rancherv3.ClusterList
-	if err := s.runner.Cache.List(ctx, &clusters); err != nil {
+	if err := s.cache.List(ctx, &clusters); err != nil {
 		return err
 	}
 	var ids []string
@@ -48,11 +47,7 @@ func (s *session) findUnowned(ctx context.Context, commandPath string) error {
 	if err != nil {
 		return err
 	}
-	s.subjects = []*subject{{
-		cluster: capi.Cluster{ObjectMeta: metav1.ObjectMeta{Name: id}},
-		unowned: &pass.Unowned{RancherCluster: id, Child: child},
-		server:  config.Host,
-	}}
+	s.jobs, s.childServer = []*engine.Job{{Target: &target.ByHand{Management: s.engine.Management, RancherCluster: id, Child: child}}}, config.Host
 	return nil
 }
 
@@ -61,14 +56,14 @@ func (s *session) owner(ctx context.Context, id string) (owner client.ObjectKey,
 	if s.version == "" {
 		return owner, false, nil
 	}
-	for _, key := range rancher.Claimants(ctx, s.runner.Cache, id) {
+	for _, key := range rancher.Claimants(ctx, s.cache, id) {
 		cluster, err := s.cluster(ctx, key)
 		if client.IgnoreNotFound(err) != nil {
 			return owner, false, err
 		} else if err != nil {
 			continue
 		}
-		link, err := rancher.FindLink(ctx, s.runner.Cache, cluster, "")
+		link, err := rancher.FindLink(ctx, s.cache, cluster, "")
 		if err != nil || link.Ambiguity != "" || link.Cluster != nil && link.Cluster.Name == id {
 			return key, err == nil, err
 		}

@@ -1,6 +1,10 @@
 package finding
 
-import "github.com/remora/remora/api/v1alpha1"
+import (
+	"slices"
+
+	"github.com/remora/remora/api/v1alpha1"
+)
 
 // Area is the part of an import that a reason belongs to.
 type Area string
@@ -25,8 +29,6 @@ type Entry struct {
 	Severity v1alpha1.Severity
 	// Condition is the one that an Error of this reason makes false, besides Ready.
 	Condition string
-	// Action repairs it; without one it is only reported.
-	Action v1alpha1.Action
 	// Stops is true if nothing is known of the agent while this stands.
 	Stops bool
 	// Undecided is true if the lack of an Error does not make the cluster healthy while this stands.
@@ -73,4 +75,9 @@ func Of(reason v1alpha1.Reason) *Entry {
 		return e
 	}
 	return &Entry{Reason: reason, rank: len(order)}
+}
+
+// Among reports whether one of the entries is that reason's.
+func Among(reason v1alpha1.Reason, entries []*Entry) bool {
+	return slices.ContainsFunc(entries, func(e *Entry) bool { return e.Reason == reason })
 }

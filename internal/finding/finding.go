@@ -1,5 +1,5 @@
-// Package finding declares every reason and action once. Conditions, `remora explain` and the
-// reference of reasons all come from its tables.
+// Package finding declares every reason once. Conditions, `remora explain` and the reference of
+// reasons all come from its table.
 package finding
 
 import (
@@ -19,11 +19,13 @@ type Finding struct {
 
 	// RecheckAt is when time alone changes the verdict, if it does.
 	RecheckAt time.Time
+	// ReportedOnly is true if the action for its reason would not help in this case.
+	ReportedOnly bool
 	// Rival is the field manager that last wrote the faulty field, if that is known.
 	Rival string
 }
 
-// On reports the reason about an object, with the severity, remedy and action of its entry.
+// On reports the reason about an object, with the severity and remedy of its entry.
 // The message must stay the same between passes: no ages, no counters.
 func (e *Entry) On(object, format string, args ...any) Finding {
 	return Finding{Finding: v1alpha1.Finding{
@@ -32,7 +34,6 @@ func (e *Entry) On(object, format string, args ...any) Finding {
 		Message:  fmt.Sprintf(format, args...),
 		Remedy:   e.Remedy,
 		Object:   object,
-		Action:   e.Action,
 	}}
 }
 
@@ -51,9 +52,9 @@ func (f Finding) WithRemedy(remedy string) Finding {
 	return f
 }
 
-// ReportOnly takes the action away, and says what to do instead.
+// ReportOnly says that no action would help, and what to do instead.
 func (f Finding) ReportOnly(remedy string) Finding {
-	f.Action = ""
+	f.ReportedOnly = true
 	return f.WithRemedy(remedy)
 }
 
@@ -88,19 +89,9 @@ func (f Finding) Until(t time.Time) Finding {
 	return f
 }
 
-// FirstSeen is when an earlier pass first reported the same finding, or now.
-func (f Finding) FirstSeen(earlier []v1alpha1.Finding, now time.Time) time.Time {
-	for _, old := range earlier {
-		if Same(old, f.Finding) && !old.Since.IsZero() {
-			return old.Since.Time
-		}
-	}
-	return now
-}
-
 // Same reports whether two findings are one fault, whatever their words.
 func Same(a, b v1alpha1.Finding) bool {
-	return a.Reason == b.Reason && a.Object == b.Object && a.Input == b.Input
+	return FaultOf(a) == FaultOf(b)
 }
 
 // Has reports whether any of the findings has one of the reasons.
@@ -116,4 +107,9 @@ func (e *Entry) In(findings []v1alpha1.Finding) bool {
 // Sort puts causes before their symptoms.
 func Sort(findings []Finding) {
 	slices.SortStableFunc(findings, func(a, b Finding) int { return Of(a.Reason).rank - Of(b.Reason).rank })
+}
+
+// Stopped reports whether one of the findings stops the check of the agent.
+func Stopped(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return Of(f.Reason).Stops })
 }

@@ -34,9 +34,9 @@ var (
 	}
 	ChildIdentityChanged = &Entry{
 		Reason: "ChildIdentityChanged", Area: Access, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.AdoptRebuiltCluster,
-		Meaning: "The kubeconfig leads to another cluster than Rancher knows: kube-system has a new UID or, in a child that is seen for the first time, the CA is not the one that Rancher recorded. An agent there would inherit the old cluster's users and role bindings.",
-		Remedy:  "If the cluster was rebuilt or has a new CA, and should keep its Rancher identity, allow AdoptRebuiltCluster. Otherwise correct the kubeconfig, or remove the cluster from Rancher and import it afresh.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The kubeconfig leads to another cluster than Rancher knows: kube-system has a new UID or, in a child that is seen for the first time, the CA is not the one that Rancher recorded. An agent there would inherit the old cluster's users and role bindings.",
+		Remedy:    "If the cluster was rebuilt or has a new CA, and should keep its Rancher identity, allow AdoptRebuiltCluster. Otherwise correct the kubeconfig, or remove the cluster from Rancher and import it afresh.",
 	}
 	ManifestUnavailable = &Entry{
 		Reason: "ManifestUnavailable", Area: Access, Severity: v1alpha1.SeverityError,

@@ -6,45 +6,45 @@ import "github.com/remora/remora/api/v1alpha1"
 var (
 	NamespaceMissing = &Entry{
 		Reason: "NamespaceMissing", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RestoreObjects,
-		Meaning: "Namespace cattle-system is gone, and the agent with it. Rancher has no tunnel through which to put it back.",
-		Remedy:  "Restore the agent from Rancher's import manifest, with CATTLE_FEATURES added.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "Namespace cattle-system is gone, and the agent with it. Rancher has no tunnel through which to put it back.",
+		Remedy:    "Restore the agent from Rancher's import manifest, with CATTLE_FEATURES added.",
 	}
 	AgentMissing = &Entry{
 		Reason: "AgentMissing", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RestoreObjects,
-		Meaning: "The agent's Deployment is gone. Rancher has no tunnel through which to put it back.",
-		Remedy:  "Restore the agent from Rancher's import manifest, with CATTLE_FEATURES added.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent's Deployment is gone. Rancher has no tunnel through which to put it back.",
+		Remedy:    "Restore the agent from Rancher's import manifest, with CATTLE_FEATURES added.",
 	}
 	ObjectMissing = &Entry{
 		Reason: "ObjectMissing", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RestoreObjects,
-		Meaning: "The agent's ServiceAccount, RBAC, credentials Secret or Service is gone. A running pod may last until it restarts.",
-		Remedy:  "Create the object again from Rancher's import manifest.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent's ServiceAccount, RBAC, credentials Secret or Service is gone. A running pod may last until it restarts.",
+		Remedy:    "Create the object again from Rancher's import manifest.",
 	}
 	NamespaceTerminating = &Entry{
 		Reason: "NamespaceTerminating", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.UnblockNamespace,
-		Meaning: "Namespace cattle-system is being deleted, and nothing can be created in it. Rancher's own finalizers are removed by the agent, which is gone, so they would hold it for ever.",
-		Remedy:  "Remove Rancher's finalizers, and no others. The agent is restored once the namespace is gone.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "Namespace cattle-system is being deleted, and nothing can be created in it. Rancher's own finalizers are removed by the agent, which is gone, so they would hold it for ever.",
+		Remedy:    "Remove Rancher's finalizers, and no others. The agent is restored once the namespace is gone.",
 	}
 	WebhookBlocking = &Entry{
 		Reason: "WebhookBlocking", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.UnblockNamespace,
-		Meaning: "The webhook configurations rancher.cattle.io call a webhook that is not there, so namespaces cannot be created or changed. The API server says `service \"rancher-webhook\" not found`.",
-		Remedy:  "Delete both webhook configurations; Rancher's webhook creates them again when it is installed.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The webhook configurations rancher.cattle.io call a webhook that is not there, so namespaces cannot be created or changed. The API server says `service \"rancher-webhook\" not found`.",
+		Remedy:    "Delete both webhook configurations; Rancher's webhook creates them again when it is installed.",
 	}
 	FeaturesMissing = &Entry{
 		Reason: "FeaturesMissing", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.CorrectAgent,
-		Meaning: "The agent has no CATTLE_FEATURES, as when it comes from the import manifest. It runs and opens its tunnel, but never counts as connected.",
-		Remedy:  "Set CATTLE_FEATURES on container cluster-register.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent has no CATTLE_FEATURES, as when it comes from the import manifest. It runs and opens its tunnel, but never counts as connected.",
+		Remedy:    "Set CATTLE_FEATURES on container cluster-register.",
 	}
 	FeaturesInvalid = &Entry{
 		Reason: "FeaturesInvalid", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.CorrectAgent,
-		Meaning: "CATTLE_FEATURES does not parse, has a key that the agent does not know, or has a wrong value for a key that is the same on every cluster. One bad entry makes the agent discard them all and log `failed to apply feature args`.",
-		Remedy:  "Set the whole of CATTLE_FEATURES on container cluster-register.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "CATTLE_FEATURES does not parse, has a key that the agent does not know, or has a wrong value for a key that is the same on every cluster. One bad entry makes the agent discard them all and log `failed to apply feature args`.",
+		Remedy:    "Set the whole of CATTLE_FEATURES on container cluster-register.",
 	}
 	FeaturesOverridden = &Entry{
 		Reason: "FeaturesOverridden", Area: ClusterAgent, Severity: v1alpha1.SeverityWarning,
@@ -54,57 +54,57 @@ var (
 	}
 	PermissionsChanged = &Entry{
 		Reason: "PermissionsChanged", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RestorePermissions,
-		Meaning: "The agent's roles or bindings were narrowed, or removed while it was connected, perhaps on purpose. It is a Warning while the cluster stays connected.",
-		Remedy:  "If this was not meant, put back the rules or the subject of Rancher's manifest.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent's roles or bindings were narrowed, or removed while it was connected, perhaps on purpose. It is a Warning while the cluster stays connected.",
+		Remedy:    "If this was not meant, put back the rules or the subject of Rancher's manifest.",
 	}
 	CredentialsStale = &Entry{
 		Reason: "CredentialsStale", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.CorrectAgent,
-		Meaning: "Rancher no longer accepts the agent's token, or CATTLE_CREDENTIAL_NAME differs from the mounted Secret, which the agent's hourly sweep then deletes.",
-		Remedy:  "Give the agent a current token, in a Secret that its volume and CATTLE_CREDENTIAL_NAME both name.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "Rancher no longer accepts the agent's token, or CATTLE_CREDENTIAL_NAME differs from the mounted Secret, which the agent's hourly sweep then deletes.",
+		Remedy:    "Give the agent a current token, in a Secret that its volume and CATTLE_CREDENTIAL_NAME both name.",
 	}
 	CAChecksumMismatch = &Entry{
 		Reason: "CAChecksumMismatch", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.CorrectAgent,
-		Meaning: "CATTLE_CA_CHECKSUM differs from the cacerts setting, so the agent exits at start or does not trust Rancher. While the cluster is connected it is a Warning, and the running agent is left alone.",
-		Remedy:  "Set CATTLE_CA_CHECKSUM to the checksum of the cacerts setting.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "CATTLE_CA_CHECKSUM differs from the cacerts setting, so the agent exits at start or does not trust Rancher. While the cluster is connected it is a Warning, and the running agent is left alone.",
+		Remedy:    "Set CATTLE_CA_CHECKSUM to the checksum of the cacerts setting.",
 	}
 	ServiceAccountReplaced = &Entry{
 		Reason: "ServiceAccountReplaced", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.CorrectAgent,
-		Meaning: "The running pod is older than its ServiceAccount, so the child rejects its token as `Unauthorized`.",
-		Remedy:  "Restart the agent once.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The running pod is older than its ServiceAccount, so the child rejects its token as `Unauthorized`.",
+		Remedy:    "Restart the agent once.",
 	}
 	AgentScaledDown = &Entry{
 		Reason: "AgentScaledDown", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.ScaleUpAgent,
-		Meaning: "The agent has 0 replicas, so Rancher cannot reach the cluster. Someone may have done that on purpose.",
-		Remedy:  "Scale it up: kubectl -n cattle-system scale deployment cattle-cluster-agent --replicas=1.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent has 0 replicas, so Rancher cannot reach the cluster. Someone may have done that on purpose.",
+		Remedy:    "Scale it up: kubectl -n cattle-system scale deployment cattle-cluster-agent --replicas=1.",
 	}
 	ServerURLMismatch = &Entry{
 		Reason: "ServerURLMismatch", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RepointAgent,
-		Meaning: "The agent belongs to this Rancher installation and uses another URL than server-url. A copy of this Rancher, restored elsewhere, looks the same, so nothing else is repaired. While the cluster is connected it is a Warning, and the agent is left alone.",
-		Remedy:  "If server-url is where the cluster belongs, point the agent at it.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent belongs to this Rancher installation and uses another URL than server-url. A copy of this Rancher, restored elsewhere, looks the same, so nothing else is repaired. While the cluster is connected it is a Warning, and the agent is left alone.",
+		Remedy:    "If server-url is where the cluster belongs, point the agent at it.",
 	}
 	ForeignAgent = &Entry{
 		Reason: "ForeignAgent", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RepointAgent,
-		Meaning: "The agent belongs to another Rancher, or has the token of another live cluster. Nothing else is repaired.",
-		Remedy:  "If the cluster was moved, annotate the Cluster `imported=true`. If it belongs here, point the agent at this Rancher.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent belongs to another Rancher, or has the token of another live cluster. Nothing else is repaired.",
+		Remedy:    "If the cluster was moved, annotate the Cluster `imported=true`. If it belongs here, point the agent at this Rancher.",
 	}
 	AgentVersionSkew = &Entry{
 		Reason: "AgentVersionSkew", Area: ClusterAgent, Severity: v1alpha1.SeverityWarning,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RequestRancherRedeploy,
-		Meaning: "The agent is connected, and older than the server. For --stuck-after this is an upgrade in progress, and only Info. Where Rancher has already deployed a newer agent, someone has pinned this one, and it is only reported.",
-		Remedy:  "Ask Rancher to redeploy it: annotate the Rancher cluster io.cattle.agent.force.deploy=true.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent is connected, and older than the server. For --stuck-after this is an upgrade in progress, and only Info. Where Rancher has already deployed a newer agent, someone has pinned this one, and it is only reported.",
+		Remedy:    "Ask Rancher to redeploy it: annotate the Rancher cluster io.cattle.agent.force.deploy=true.",
 	}
 	RedeployPending = &Entry{
 		Reason: "RedeployPending", Area: ClusterAgent, Severity: v1alpha1.SeverityInfo,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RequestRancherRedeploy,
-		Meaning: "The agent was restored from the import manifest, which lacks the tolerations and priority class that Rancher gives it.",
-		Remedy:  "Once it is connected, ask Rancher to redeploy it: annotate the Rancher cluster io.cattle.agent.force.deploy=true.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "The agent comes from the import manifest or from another Rancher, and lacks something that only Rancher's own deployment gives it: its priority class, tolerations for the control plane's taints, the authorized cluster endpoint, or the token whose rotation Rancher follows.",
+		Remedy:    "Once it is connected, ask Rancher to redeploy it: annotate the Rancher cluster io.cattle.agent.force.deploy=true.",
 	}
 	RancherDeployFailing = &Entry{
 		Reason: "RancherDeployFailing", Area: ClusterAgent, Severity: v1alpha1.SeverityWarning,
@@ -126,15 +126,15 @@ var (
 	}
 	CleanupJobStuck = &Entry{
 		Reason: "CleanupJobStuck", Area: ClusterAgent, Severity: v1alpha1.SeverityWarning,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.DeleteStuckCleanupJob,
-		Meaning: "Rancher's cleanup Job failed or could not start, for longer than --stuck-after. Turtles will not import while it exists, and if it ever runs it deletes the agent.",
-		Remedy:  "Delete the Job and its pods.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "Rancher's cleanup Job failed or could not start, for longer than --stuck-after. Turtles will not import while it exists, and if it ever runs it deletes the agent.",
+		Remedy:    "Delete the Job and its pods.",
 	}
 	ImmutableFieldConflict = &Entry{
 		Reason: "ImmutableFieldConflict", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.AgentHealthyCondition, Action: v1alpha1.RecreateImmutable,
-		Meaning: "One of the agent's bindings refers to another role, perhaps as a deliberate restriction. A roleRef cannot be patched. It is a Warning while the cluster stays connected.",
-		Remedy:  "If this was not meant, delete the binding and create it again from Rancher's manifest.",
+		Condition: v1alpha1.AgentHealthyCondition,
+		Meaning:   "One of the agent's bindings refers to another role, perhaps as a deliberate restriction. A roleRef cannot be patched. It is a Warning while the cluster stays connected.",
+		Remedy:    "If this was not meant, delete the binding and create it again from Rancher's manifest.",
 	}
 	AgentConnecting = &Entry{
 		Reason: "AgentConnecting", Area: ClusterAgent, Severity: v1alpha1.SeverityInfo, Undecided: true,

@@ -8,27 +8,27 @@ const redeployFleetAgent = "To have Fleet install the agent afresh, with a new t
 var (
 	FleetAgentMissing = &Entry{
 		Reason: "FleetAgentMissing", Area: FleetAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.FleetAgentHealthyCondition, Action: v1alpha1.RedeployFleetAgent,
-		Meaning: "The cluster has a Fleet Cluster, and the child has no fleet-agent workload, so no bundle is deployed. Fleet does not notice, and does not put it back. It is an Info until --stuck-after has passed.",
-		Remedy:  redeployFleetAgent,
+		Condition: v1alpha1.FleetAgentHealthyCondition,
+		Meaning:   "The cluster has a Fleet Cluster, and the child has no fleet-agent workload, so no bundle is deployed. Fleet does not notice, and does not put it back. It is an Info until --stuck-after has passed.",
+		Remedy:    redeployFleetAgent,
 	}
 	FleetAgentSilent = &Entry{
 		Reason: "FleetAgentSilent", Area: FleetAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.FleetAgentHealthyCondition, Action: v1alpha1.RedeployFleetAgent,
-		Meaning: "The Fleet agent exists, and its check-in (every 15 minutes by default) is late by a whole interval and by --stuck-after. The message names the cause, such as `Unauthorized` after a restore of Rancher. It is not redeployed for a fault of its pod or of the network.",
-		Remedy:  redeployFleetAgent,
+		Condition: v1alpha1.FleetAgentHealthyCondition,
+		Meaning:   "The Fleet agent exists, and its check-in (every 15 minutes by default) is late by a whole interval and by --stuck-after. The message names the cause, such as `Unauthorized` after a restore of Rancher. It is not redeployed for a fault of its pod or of the network.",
+		Remedy:    redeployFleetAgent,
 	}
 	FleetReleaseStuck = &Entry{
 		Reason: "FleetReleaseStuck", Area: FleetAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.FleetAgentHealthyCondition, Action: v1alpha1.ResetFleetRelease,
-		Meaning: "An upgrade of the Fleet agent's own Helm release was interrupted, and left a history that this version of Fleet cannot get past. Its bundle fails for ever with `cannot re-use a name that is still in use` or `release has no N version`. Raising redeployAgentGeneration does not clear it.",
-		Remedy:  "Delete that release's Secrets that are newer than its deployed revision, or all of them if none is deployed, and restart the agent. Do not uninstall the release: that removes the agent.",
+		Condition: v1alpha1.FleetAgentHealthyCondition,
+		Meaning:   "An upgrade of the Fleet agent's own Helm release was interrupted, and left a history that this version of Fleet cannot get past. Its bundle fails for ever with `cannot re-use a name that is still in use` or `release has no N version`. Raising redeployAgentGeneration does not clear it.",
+		Remedy:    "Delete that release's Secrets that are newer than its deployed revision, or all of them if none is deployed, and restart the agent. Do not uninstall the release: that removes the agent.",
 	}
 	FleetRegistrationFailing = &Entry{
 		Reason: "FleetRegistrationFailing", Area: FleetAgent, Severity: v1alpha1.SeverityError,
-		Condition: v1alpha1.FleetAgentHealthyCondition, Action: v1alpha1.RedeployFleetAgent,
-		Meaning: "The Fleet agent loops on `Failed to register agent`, although its pod may be Ready. In `the server could not find the requested resource (post clusterregistrations.meta.k8s.io)` the group is an artefact: it means a plain 404 from the agent's apiServerURL. The message names the cause. Only a stale or missing bootstrap Secret or a rejected token is repaired, since a redeploy changes nothing else.",
-		Remedy:  redeployFleetAgent,
+		Condition: v1alpha1.FleetAgentHealthyCondition,
+		Meaning:   "The Fleet agent loops on `Failed to register agent`, although its pod may be Ready. In `the server could not find the requested resource (post clusterregistrations.meta.k8s.io)` the group is an artefact: it means a plain 404 from the agent's apiServerURL. The message names the cause. Only a stale or missing bootstrap Secret or a rejected token is repaired, since a redeploy changes nothing else.",
+		Remedy:    redeployFleetAgent,
 	}
 	FleetOwnerConflict = &Entry{
 		Reason: "FleetOwnerConflict", Area: FleetAgent, Severity: v1alpha1.SeverityWarning,

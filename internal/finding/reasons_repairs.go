@@ -6,7 +6,7 @@ import "github.com/remora/remora/api/v1alpha1"
 var (
 	RepairFailed = &Entry{
 		Reason: "RepairFailed", Area: Repairs, Severity: v1alpha1.SeverityWarning,
-		Meaning: "An API server refused one of a repair's writes. The message has its answer.",
+		Meaning: "An API server refused one of a repair's writes, or did not answer it. The message says which, and why.",
 		Remedy:  "Remove what refuses the write, such as an admission policy or a quota. Remora retries with back-off.",
 	}
 	RepairLoop = &Entry{

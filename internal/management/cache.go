@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/change"
 )
 
@@ -80,7 +81,10 @@ func (c *Cache) Load(ctx context.Context, kind Kind) (cache.Cache, error) {
 func (k Kind) transform(in any) (any, error) {
 	if obj, ok := in.(client.Object); ok {
 		obj.SetManagedFields(nil)
-		delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+		// A policy's copy shows whether kubectl dropped a part of its selector.
+		if _, policy := obj.(*v1alpha1.RancherImportPolicy); !policy {
+			delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+		}
 		if k.Trim != nil {
 			k.Trim(obj)
 		}

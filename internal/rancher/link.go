@@ -169,6 +169,24 @@ func madeFrom(cluster *rancherv3.Cluster, provisioning *rancherv3.ProvisioningCl
 		cluster.Annotations["objectset.rio.cattle.io/owner-name"] == provisioning.Name
 }
 
+// Refresh reads the linked Rancher cluster again. The link is gone if that is, or names another owner.
+func (l Link) Refresh(ctx context.Context, live client.Reader) (Link, error) {
+	if l.Cluster == nil {
+		return l, nil
+	}
+	result := read.Get[rancherv3.Cluster](ctx, live, "", l.Cluster.Name)
+	is, found := result.Found()
+	if found {
+		ownerWas, wasOwned := Owner(l.Cluster)
+		ownerIs, isOwned := Owner(is)
+		if ownerWas == ownerIs && wasOwned == isOwned {
+			l.Cluster, l.Managed = is, l.Managed || Administrated(is)
+			return l, nil
+		}
+	}
+	return Link{}, result.Err()
+}
+
 // Claimants lists the Clusters that may be linked to a Rancher cluster, for waking them.
 func Claimants(ctx context.Context, cache client.Reader, id string) []client.ObjectKey {
 	var keys []client.ObjectKey

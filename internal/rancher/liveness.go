@@ -26,7 +26,7 @@ const (
 // Connected back from any cluster.
 type Liveness struct {
 	Live client.Reader
-	Web  *Web
+	Web  Pinger
 
 	mu    sync.Mutex
 	asked time.Time
@@ -51,5 +51,5 @@ func (l *Liveness) ask(ctx context.Context, server Server) error {
 	if found && ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time).Abs() < leaseSilence {
 		return nil
 	}
-	return l.Web.Ping(ctx, server)
+	return l.Web.PingSince(ctx, server, time.Now().Add(-PingLifetime))
 }

@@ -1,7 +1,9 @@
 package rancher
 
 import (
+	"cmp"
 	"path"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -73,6 +75,33 @@ func Env(vars []corev1.EnvVar, name string) *corev1.EnvVar {
 func EnvValue(vars []corev1.EnvVar, name string) string {
 	if v := Env(vars, name); v != nil {
 		return v.Value
+	}
+	return ""
+}
+
+// Literal returns a variable's value, and false if the kubelet would take it from elsewhere.
+func Literal(vars []corev1.EnvVar, name string) (string, bool) {
+	v := Env(vars, name)
+	if v == nil {
+		return "", true
+	}
+	return v.Value, v.ValueFrom == nil && !strings.Contains(v.Value, "$(")
+}
+
+// SetEnv changes the entry that takes effect, or adds one at the end, which moves no other.
+func SetEnv(container *corev1.Container, name, value string) {
+	if v := Env(container.Env, name); v != nil {
+		*v = corev1.EnvVar{Name: name, Value: value}
+		return
+	}
+	container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
+}
+
+// ChosenImage follows GetDesiredAgentImage and GetDesiredAssetsImage in pkg/systemtemplate/import.go.
+// It is empty where the cluster leaves the image to Rancher's setting.
+func ChosenImage(override, desired string) string {
+	if image := cmp.Or(override, desired); image != "fixed" {
+		return image
 	}
 	return ""
 }

@@ -26,7 +26,7 @@ const (
 	downloadTimeout  = 15 * time.Second
 	MaxDownloads     = 32
 	pingTimeout      = 5 * time.Second
-	pingLifetime     = 5 * time.Second
+	PingLifetime     = 5 * time.Second
 )
 
 // Web talks to Rancher's web endpoint. No error of its own holds a URL with a token, or a body.
@@ -99,12 +99,12 @@ func (w *Web) Manifest(ctx context.Context, server Server, id, token string, pat
 	return manifest, nil
 }
 
-// Ping says why Rancher does not answer, or nil. A whole fleet shares one recent answer.
-func (w *Web) Ping(ctx context.Context, server Server) error {
-	return w.PingSince(ctx, server, time.Now().Add(-pingLifetime))
+// Pinger asks whether Rancher answers.
+type Pinger interface {
+	PingSince(ctx context.Context, server Server, notBefore time.Time) error
 }
 
-// PingSince is Ping with an answer that came after notBefore.
+// PingSince says why Rancher does not answer, or nil. A whole fleet shares any answer that came after notBefore.
 func (w *Web) PingSince(ctx context.Context, server Server, notBefore time.Time) error {
 	_, err, _ := w.pings.Do("", func() (any, error) {
 		w.mu.Lock()

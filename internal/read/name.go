@@ -1,10 +1,12 @@
 package read
 
 import (
+	"context"
 	"path"
 	"reflect"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -24,4 +26,12 @@ func kindOf(obj runtime.Object) string {
 		return obj.GetObjectKind().GroupVersionKind().Kind
 	}
 	return name
+}
+
+// ByRef reads the metadata of the object that a "Kind namespace/name" stands for.
+func ByRef(ctx context.Context, c client.Reader, apiVersion, ref string) (metav1.Object, error) {
+	kind, key, _ := strings.Cut(ref, " ")
+	namespace, name := path.Split(key)
+	obj := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}}
+	return obj, c.Get(ctx, client.ObjectKey{Namespace: strings.TrimSuffix(namespace, "/"), Name: name}, obj)
 }

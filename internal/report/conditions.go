@@ -1,4 +1,4 @@
-// Package report turns the findings of a pass into conditions, a stored status, events and metrics.
+// Package report turns the findings of a pass into conditions, Events and metrics.
 package report
 
 import (

@@ -9,8 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
-	"github.com/remora/remora/internal/finding"
-	"github.com/remora/remora/internal/repair"
+	"github.com/remora/remora/internal/action"
 )
 
 // Metrics is a Prometheus collector of one manager's verdicts and repairs. Its gauges are worked
@@ -27,8 +26,14 @@ type Metrics struct {
 
 // Sources are the parts of a running controller that a scrape reads.
 type Sources struct {
-	Lanes       func(now time.Time) []repair.Lane
+	Lanes       func(now time.Time) []Lane
 	Connections func() (connected, unreachable int)
+}
+
+// Lane is the state of the brake for one reason.
+type Lane struct {
+	Reason                               v1alpha1.Reason
+	Window, Unconfirmed, Failed, Waiting int
 }
 
 // tally is what the metrics keep of a cluster.
@@ -69,10 +74,10 @@ func NewMetrics(verifyInterval time.Duration) *Metrics {
 		}, []string{"action"}),
 	}
 	// increase() misses the first count of a series that does not start at zero.
-	for _, entry := range finding.Actions {
-		m.timeToRepair.WithLabelValues(string(entry.Action))
+	for _, entry := range action.All {
+		m.timeToRepair.WithLabelValues(string(entry.Name))
 		for _, outcome := range outcomes {
-			m.repairs.WithLabelValues(string(entry.Action), string(outcome))
+			m.repairs.WithLabelValues(string(entry.Name), string(outcome))
 		}
 	}
 	return m

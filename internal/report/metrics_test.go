@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/action"
 	"github.com/remora/remora/internal/finding"
-	"github.com/remora/remora/internal/repair"
 	"github.com/remora/remora/internal/report"
 )
 
@@ -26,9 +26,9 @@ func readyIs(status metav1.ConditionStatus, reason v1alpha1.Reason) storedStatus
 	return storedStatus{RancherCluster: "c-abcde", Conditions: []metav1.Condition{{Type: v1alpha1.ReadyCondition, Status: status, Reason: string(reason)}}}
 }
 
-func startedMetrics(lanes ...repair.Lane) *report.Metrics {
+func startedMetrics(lanes ...report.Lane) *report.Metrics {
 	m := report.NewMetrics(10 * time.Minute)
-	m.Start(report.Sources{Lanes: func(time.Time) []repair.Lane { return lanes }, Connections: func() (int, int) { return 7, 2 }})
+	m.Start(report.Sources{Lanes: func(time.Time) []report.Lane { return lanes }, Connections: func() (int, int) { return 7, 2 }})
 	return m
 }
 
@@ -129,7 +129,7 @@ func TestAStandbyShowsNoVerdicts(t *testing.T) {
 }
 
 func TestTheBrakeAndTheConnectionsAreShown(t *testing.T) {
-	g, m := NewWithT(t), startedMetrics(repair.Lane{Reason: "CredentialsStale", Window: 5, Unconfirmed: 3, Failed: 2, Waiting: 40})
+	g, m := NewWithT(t), startedMetrics(report.Lane{Reason: "CredentialsStale", Window: 5, Unconfirmed: 3, Failed: 2, Waiting: 40})
 	for key, want := range map[string]float64{
 		"brake_window CredentialsStale": 5, "brake_clusters CredentialsStale Unconfirmed": 3,
 		"brake_clusters CredentialsStale Failed": 2, "brake_clusters CredentialsStale Waiting": 40,
@@ -142,10 +142,10 @@ func TestTheBrakeAndTheConnectionsAreShown(t *testing.T) {
 
 // docs/metrics.md states this bound.
 func TestSeriesAreAThousandPlusOneForEachUnhealthyCluster(t *testing.T) {
-	var lanes []repair.Lane
+	var lanes []report.Lane
 	var findings []v1alpha1.Finding
 	for _, e := range finding.All() {
-		lanes = append(lanes, repair.Lane{Reason: e.Reason})
+		lanes = append(lanes, report.Lane{Reason: e.Reason})
 		for _, severity := range []v1alpha1.Severity{v1alpha1.SeverityError, v1alpha1.SeverityWarning, v1alpha1.SeverityInfo} {
 			findings = append(findings, v1alpha1.Finding{Reason: e.Reason, Severity: severity}, v1alpha1.Finding{Reason: e.Reason, Severity: severity})
 		}
@@ -157,7 +157,7 @@ func TestSeriesAreAThousandPlusOneForEachUnhealthyCluster(t *testing.T) {
 		m.Stored(client.ObjectKey{Namespace: "prod", Name: fmt.Sprint(i)}, storedStatus{}, status, time.Now())
 	}
 	const moreInAHistogram = 13 // Eleven buckets, +Inf and the count.
-	shared := testutil.CollectAndCount(m) - testutil.CollectAndCount(m, "remora_cluster_unhealthy") + moreInAHistogram*len(finding.Actions)
+	shared := testutil.CollectAndCount(m) - testutil.CollectAndCount(m, "remora_cluster_unhealthy") + moreInAHistogram*len(action.All)
 	g.Expect(shared).To(BeNumerically("<", 1000))
 	g.Expect(scrape(g, m)).To(HaveKeyWithValue("findings AgentMissing Error", 2000.0))
 }

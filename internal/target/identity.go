@@ -52,13 +52,13 @@ type Evidence struct {
 
 // Identify judges a child, and returns what the next pass must know of it. Evidence that is lost
 // never makes a child ours: only a token of our own ends the memory of a foreign agent.
-func Identify(e Evidence, known v1alpha1.ChildMemory) (Identity, v1alpha1.ChildMemory) {
+func Identify(e Evidence, known v1alpha1.Memory) (Identity, v1alpha1.Memory) {
 	if known.ChildUID != e.ChildUID {
 		// An agent that runs here with our token was put here by someone with the right to.
 		if known.Proven() && (!e.OurToken || !e.Connected || !e.RolledOut) {
 			return Identity{Rebuilt, fmt.Sprintf("the UID of kube-system is %s, and was %s", e.ChildUID, known.ChildUID)}, known
 		}
-		known = v1alpha1.ChildMemory{ChildUID: e.ChildUID, Unproven: true}
+		known = v1alpha1.Memory{ChildUID: e.ChildUID, Unproven: true}
 	}
 	known.Foreign = e.Elsewhere || known.Foreign && (!e.Deployed || !e.OurToken)
 	if known.Unproven && !e.OurToken {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestIdentify(t *testing.T) {
-	type memory = v1alpha1.ChildMemory
+	type memory = v1alpha1.Memory
 	var (
 		ours, foreign       = memory{ChildUID: "a"}, memory{ChildUID: "a", Foreign: true}
 		seen, seenForeign   = memory{ChildUID: "a", Unproven: true}, memory{ChildUID: "a", Unproven: true, Foreign: true}

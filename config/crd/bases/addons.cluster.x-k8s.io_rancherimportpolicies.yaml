@@ -66,18 +66,18 @@ spec:
                 items:
                   description: Action is a kind of repair.
                   enum:
-                  - RestoreObjects
-                  - UnblockNamespace
-                  - CorrectAgent
-                  - RequestRancherRedeploy
-                  - RestorePermissions
-                  - RepointAgent
                   - AdoptRebuiltCluster
                   - DeleteStuckCleanupJob
+                  - UnblockNamespace
+                  - RepointAgent
+                  - RestoreObjects
                   - RecreateImmutable
+                  - RestorePermissions
+                  - CorrectAgent
                   - ScaleUpAgent
-                  - RedeployFleetAgent
+                  - RequestRancherRedeploy
                   - ResetFleetRelease
+                  - RedeployFleetAgent
                   type: string
                 maxItems: 32
                 type: array
@@ -143,18 +143,18 @@ spec:
                 items:
                   description: Action is a kind of repair.
                   enum:
-                  - RestoreObjects
-                  - UnblockNamespace
-                  - CorrectAgent
-                  - RequestRancherRedeploy
-                  - RestorePermissions
-                  - RepointAgent
                   - AdoptRebuiltCluster
                   - DeleteStuckCleanupJob
+                  - UnblockNamespace
+                  - RepointAgent
+                  - RestoreObjects
                   - RecreateImmutable
+                  - RestorePermissions
+                  - CorrectAgent
                   - ScaleUpAgent
-                  - RedeployFleetAgent
+                  - RequestRancherRedeploy
                   - ResetFleetRelease
+                  - RedeployFleetAgent
                   type: string
                 maxItems: 32
                 type: array

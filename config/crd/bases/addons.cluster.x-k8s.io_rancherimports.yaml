@@ -146,22 +146,23 @@ spec:
                       description: action is the repair for it. Absent, the finding
                         is only reported.
                       enum:
-                      - RestoreObjects
-                      - UnblockNamespace
-                      - CorrectAgent
-                      - RequestRancherRedeploy
-                      - RestorePermissions
-                      - RepointAgent
                       - AdoptRebuiltCluster
                       - DeleteStuckCleanupJob
+                      - UnblockNamespace
+                      - RepointAgent
+                      - RestoreObjects
                       - RecreateImmutable
+                      - RestorePermissions
+                      - CorrectAgent
                       - ScaleUpAgent
-                      - RedeployFleetAgent
+                      - RequestRancherRedeploy
                       - ResetFleetRelease
+                      - RedeployFleetAgent
                       type: string
                     heldBy:
-                      description: 'heldBy is what keeps the action from running:
-                        Policy, Annotation, Brake, Outage or History.'
+                      description: |-
+                        heldBy is what keeps the action from running: Selection, Finding, Identity, Owner, Policy,
+                        Annotation, History, Outage, Consent or Brake.
                       type: string
                     input:
                       description: input is a digest of what the repair would be made
@@ -202,14 +203,42 @@ spec:
                   foreign is true if the last agent seen in the child belonged elsewhere. Its deletion then
                   does not hand the child back to this Rancher.
                 type: boolean
+              hostsRancher:
+                description: hostsRancher is true if the child was last seen to run
+                  a Rancher of its own.
+                type: boolean
+              lease:
+                description: lease is the Lease, as namespace/name, that the manager
+                  which keeps this status current renews.
+                type: string
               rancherCluster:
                 description: rancherCluster is the ID of the linked Rancher cluster,
                   or of the last one if it is gone.
                 type: string
               redeployPending:
-                description: redeployPending is true from the restoring of an agent
-                  until Rancher has been asked to redeploy it.
+                description: |-
+                  redeployPending is true from a repair that leaves the import manifest's agent, until Rancher
+                  has been asked to redeploy it or that is found to be needless.
                 type: boolean
+              removedRBAC:
+                description: removedRBAC lists the agent's roles and bindings that
+                  were removed while it stayed connected.
+                items:
+                  description: Removal is an object that is gone, perhaps on purpose.
+                  properties:
+                    object:
+                      description: object is "Kind name".
+                      type: string
+                    since:
+                      description: since is when it was first missed.
+                      format: date-time
+                      type: string
+                  required:
+                  - object
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               repairs:
                 description: repairs is the latest repairs, oldest first.
                 items:
@@ -218,18 +247,26 @@ spec:
                     action:
                       description: action is what was done.
                       enum:
-                      - RestoreObjects
-                      - UnblockNamespace
-                      - CorrectAgent
-                      - RequestRancherRedeploy
-                      - RestorePermissions
-                      - RepointAgent
                       - AdoptRebuiltCluster
                       - DeleteStuckCleanupJob
+                      - UnblockNamespace
+                      - RepointAgent
+                      - RestoreObjects
                       - RecreateImmutable
+                      - RestorePermissions
+                      - CorrectAgent
                       - ScaleUpAgent
-                      - RedeployFleetAgent
+                      - RequestRancherRedeploy
                       - ResetFleetRelease
+                      - RedeployFleetAgent
+                      type: string
+                    by:
+                      description: by is "manager", or the user whose command started
+                        it.
+                      type: string
+                    childUID:
+                      description: childUID is the UID of kube-system in the child
+                        that it was done for.
                       type: string
                     deadline:
                       description: deadline is when an open repair counts as failed.
@@ -237,14 +274,21 @@ spec:
                       format: date-time
                       type: string
                     endTime:
-                      description: endTime is when the outcome became final.
+                      description: endTime is when the repair ended.
                       format: date-time
+                      type: string
+                    id:
+                      description: id tells the repair from the others of this cluster.
                       type: string
                     input:
                       description: input is a digest of what the repair was made from.
                       type: string
                     message:
-                      description: message lists the changes, or says what went wrong.
+                      description: message sums up the writes, and says what went
+                        wrong.
+                      type: string
+                    object:
+                      description: object is what that finding was about.
                       type: string
                     outcome:
                       description: outcome is Started, Applied, Confirmed, Failed,
@@ -262,6 +306,69 @@ spec:
                       description: time is when it started.
                       format: date-time
                       type: string
+                    unlistedWrites:
+                      description: unlistedWrites counts the writes that were made,
+                        and that a long list has no room for.
+                      format: int64
+                      type: integer
+                    writes:
+                      description: writes lists its writes, in their order. One that
+                        serves several repairs is listed in each.
+                      items:
+                        description: Write is one write to one object.
+                        properties:
+                          apiVersion:
+                            description: apiVersion is the object's.
+                            type: string
+                          before:
+                            description: before is the object as it was, by which
+                              an Unknown write may be told later.
+                            properties:
+                              generation:
+                                description: generation is set where only a change
+                                  to its spec does.
+                                format: int64
+                                type: integer
+                              lastWritten:
+                                description: lastWritten is the time of Remora's entry
+                                  in its managedFields.
+                                format: date-time
+                                type: string
+                              resourceVersion:
+                                description: resourceVersion is set where any change
+                                  to the object counts.
+                                type: string
+                              uid:
+                                description: uid is the object's.
+                                type: string
+                            type: object
+                          by:
+                            description: by is "manager", or the user whose command
+                              sent it.
+                            type: string
+                          error:
+                            description: error is why its last try failed.
+                            type: string
+                          management:
+                            description: management is true for an object of the management
+                              cluster, and false for one of the child.
+                            type: boolean
+                          object:
+                            description: object is "Kind namespace/name".
+                            type: string
+                          state:
+                            description: state is Made, NotMade, Refused or Unknown.
+                            type: string
+                          verb:
+                            description: verb is create, patch or delete.
+                            type: string
+                        required:
+                        - object
+                        - state
+                        - verb
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                   required:
                   - action
                   - outcome
@@ -270,6 +377,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              repointed:
+                description: repointed is true while that agent is one that was taken
+                  over, which Rancher always redeploys.
+                type: boolean
               unproven:
                 description: unproven is true while that child has only been seen,
                   and not shown to be the Rancher cluster's.

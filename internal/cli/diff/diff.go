@@ -3,9 +3,7 @@ package diff
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,18 +49,6 @@ func Lines(c change.Change) []string {
 		}
 	}
 	return lines
-}
-
-var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z`)
-
-// Identity is the same for two changes that look the same and are made to the same object.
-// The stamp that restarts a pod or a release is new with each plan, and does not count.
-func Identity(c change.Change) string {
-	identity := fmt.Sprint(c.Management, c.String(), timestamp.ReplaceAllString(strings.Join(Lines(c), "\n"), ""))
-	if c.Before != nil {
-		identity += string(c.Before.GetUID())
-	}
-	return identity
 }
 
 // content is the object without what the API server keeps for itself.

@@ -63,16 +63,3 @@ func TestAPatchShowsTheEntryThatChangesAndNoControlCharacter(t *testing.T) {
 	})
 	NewWithT(t).Expect(lines).To(Equal([]string{"  spec.template.spec.containers[main].env[CATTLE_FEATURES#2].value", "-   bad [2J", "+   good"}))
 }
-
-func TestIdentity(t *testing.T) {
-	restart := func(d *appsv1.Deployment, value string) string {
-		return Identity(change.Edit(d, func(d *appsv1.Deployment) { metav1.SetMetaDataAnnotation(&d.Spec.Template.ObjectMeta, "at", value) })[0])
-	}
-	g, shown := NewWithT(t), restart(agent(), "2026-01-01T10:00:00Z")
-	touched, replaced := agent(variableOf("OTHER", "x")), agent()
-	touched.ResourceVersion, replaced.UID = "2", "2"
-
-	g.Expect(restart(touched, "2026-01-01T10:00:09.25Z")).To(Equal(shown), "a later stamp and others' edits do not count")
-	g.Expect(restart(replaced, "2026-01-01T10:00:00Z")).NotTo(Equal(shown), "another object does")
-	g.Expect(restart(agent(), "other")).NotTo(Equal(shown), "and so does another value")
-}

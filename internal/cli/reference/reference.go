@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/action"
 	"github.com/remora/remora/internal/finding"
 )
 
@@ -40,8 +41,8 @@ func Sections() []Section {
 		sections = append(sections, section)
 	}
 	actions := Section{Title: "Actions"}
-	for _, e := range finding.Actions {
-		actions.Topics = append(actions.Topics, action(e))
+	for _, e := range action.All {
+		actions.Topics = append(actions.Topics, actionTopic(e))
 	}
 	return append(sections, actions)
 }
@@ -73,46 +74,47 @@ func reason(e *finding.Entry) Topic {
 		severity += ". Ready is False."
 	case e.Stops:
 		severity += ". The agent is not checked, so Ready is Unknown."
+	case e.Undecided:
+		severity += ". Without an Error beside it, Ready is Unknown."
 	default:
 		severity += ". Ready is not affected."
 	}
 	t := Topic{Name: string(e.Reason), Brief: string(e.Severity), Text: e.Meaning, Facts: []Fact{{"Severity", severity}, {"Remedy", e.Remedy}}}
-	if e.Action == "" {
+	a := action.For(e.Reason)
+	if a == nil {
 		t.Facts = append(t.Facts, Fact{"Action", "None. It is only reported."})
 		return t
 	}
-	t.Brief += ", repaired by " + string(e.Action)
-	if finding.ActionOf(e.Action).OptIn {
+	t.Brief += ", repaired by " + string(a.Name)
+	if a.OptIn {
 		t.Brief += " (opt-in)"
 	}
-	t.Facts = append(t.Facts, Fact{"Action", string(e.Action) + ". " + runs(finding.ActionOf(e.Action)) + " " + braked(e.Reason, e.Action)})
+	t.Facts = append(t.Facts, Fact{"Action", string(a.Name) + ". " + runs(a) + " " + braked(e.Reason, a.Name)})
 	return t
 }
 
-func action(e finding.ActionEntry) Topic {
+func actionTopic(e *action.Action) Topic {
 	var reasons []string
-	for _, r := range finding.All() {
-		if r.Action == e.Action {
-			reasons = append(reasons, string(r.Reason))
-		}
+	for _, r := range e.Repairs {
+		reasons = append(reasons, string(r.Reason))
 	}
 	slices.Sort(reasons)
-	t := Topic{Name: string(e.Action), Brief: "On by default", Text: e.Does, Facts: []Fact{{"Policy", runs(e)}, {"Repairs", strings.Join(reasons, ", ")}}}
+	t := Topic{Name: string(e.Name), Brief: "On by default", Text: e.Does, Facts: []Fact{{"Policy", runs(e)}, {"Repairs", strings.Join(reasons, ", ")}}}
 	if e.OptIn {
 		t.Brief = "Opt-in"
 	}
 	return t
 }
 
-func runs(e finding.ActionEntry) string {
+func runs(e *action.Action) string {
 	if e.OptIn {
 		return "It runs only where `--allow` or a policy allows it."
 	}
 	return "It runs unless the mode is Observe or a policy denies it."
 }
 
-func braked(reason v1alpha1.Reason, action v1alpha1.Action) string {
-	if finding.Disruptive(reason, action) {
+func braked(reason v1alpha1.Reason, name v1alpha1.Action) string {
+	if action.Disruptive(reason, name) {
 		return "It passes through the brake."
 	}
 	return "The brake never holds it."

@@ -7,8 +7,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/cli/diff"
-	"github.com/remora/remora/internal/finding"
-	"github.com/remora/remora/internal/pass"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -27,13 +26,16 @@ var diffStyles = map[byte]style{'+': green, '-': red}
 
 // Step prints a step and its diff. held is what the brake says to it, if it must wait.
 // Without whole, objects that would be created are only named.
-func (p *Printer) Step(step pass.Step, held string, whole bool) {
+func (p *Printer) Step(step engine.Step, held string, whole bool) {
 	for _, f := range step.Findings {
 		p.paragraph("  ", "    ", string(f.Reason)+": "+f.Message)
 	}
-	p.line("  " + p.paint(bold, string(step.Action)) + " would:")
+	for _, f := range step.Subjects[len(step.Findings):] {
+		p.paragraph("  ", "    ", string(f.Reason)+": Its repair was cut short.")
+	}
+	p.line("  " + p.paint(bold, string(step.Action.Name)) + " would:")
 	if len(step.Changes) == 0 {
-		p.paragraph("    ", "    ", "change only Remora's record. "+finding.ActionOf(step.Action).Does)
+		p.paragraph("    ", "    ", "change only Remora's record. "+step.Action.Does)
 	}
 	for _, c := range step.Changes {
 		title := text.Clean(c.String(), 600)
@@ -47,8 +49,8 @@ func (p *Printer) Step(step pass.Step, held string, whole bool) {
 			}
 		}
 	}
-	if step.OwesRedeploy {
-		p.paragraph("    ", "    ", "ask Rancher to redeploy the agent once it is connected, unless a policy denies that")
+	if step.MayOweRedeploy {
+		p.paragraph("    ", "    ", "ask Rancher to redeploy the agent once it is connected, if it lacks something that only Rancher can give it")
 	}
 	if held != "" {
 		p.labelled("  ", "Held:", held)
@@ -57,8 +59,8 @@ func (p *Printer) Step(step pass.Step, held string, whole bool) {
 }
 
 // Applied says that a step's writes were made.
-func (p *Printer) Applied(item v1alpha1.RancherImport, step pass.Step) {
-	p.event(item, plain, "applied", fmt.Sprintf("%s (%s)", step.Action, Count(len(step.Changes), "write")))
+func (p *Printer) Applied(item v1alpha1.RancherImport, step engine.Step) {
+	p.event(item, plain, "applied", fmt.Sprintf("%s (%s)", step.Action.Name, Count(len(step.Changes), "write")))
 }
 
 // Outcome says how a repair ended.

@@ -127,6 +127,11 @@ func (p *Printer) finding(indent string, f v1alpha1.Finding) {
 }
 
 var holds = map[v1alpha1.Hold]string{
+	v1alpha1.HeldBySelection:  ", not for this cluster",
+	v1alpha1.HeldByFinding:    ", held by another finding",
+	v1alpha1.HeldByIdentity:   ", held until the child and its agent are known to be this cluster's",
+	v1alpha1.HeldByOwner:      ", left to its owner",
+	v1alpha1.HeldByConsent:    ", not agreed to",
 	v1alpha1.HeldByPolicy:     ", not allowed",
 	v1alpha1.HeldByAnnotation: ", held by the hold annotation",
 	v1alpha1.HeldByBrake:      ", held by the brake",

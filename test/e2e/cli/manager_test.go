@@ -110,7 +110,7 @@ func TestALostPolicyOrValueAllowsNothing(t *testing.T) {
 	t.Log("Where kubectl hides it from the API server, the policy permits nothing")
 	exits(t, 0, apply("canary", beside))
 	manager := s.StartManager(quickly)
-	s.WaitFinding(c.Cluster, "FeaturesMissing")
+	says("FeaturesMissing", "the label ring was applied without a value")
 	g.Expect(c.writes()).To(BeZero())
 	exits(t, 0, apply("canary", "{mode: Observe}"))
 	says("FeaturesMissing", "set `mode: Repair`")

@@ -1,0 +1,49 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Memory is what one pass tells the next of one child. It says nothing of another.
+type Memory struct {
+	// childUID is the UID of the child's kube-system namespace. Another UID means another cluster.
+	// +optional
+	ChildUID string `json:"childUID,omitempty"`
+
+	// unproven is true while that child has only been seen, and not shown to be the Rancher cluster's.
+	// +optional
+	Unproven bool `json:"unproven,omitempty"`
+
+	// foreign is true if the last agent seen in the child belonged elsewhere. Its deletion then
+	// does not hand the child back to this Rancher.
+	// +optional
+	Foreign bool `json:"foreign,omitempty"`
+
+	// hostsRancher is true if the child was last seen to run a Rancher of its own.
+	// +optional
+	HostsRancher bool `json:"hostsRancher,omitempty"`
+
+	// removedRBAC lists the agent's roles and bindings that were removed while it stayed connected.
+	// +listType=atomic
+	// +optional
+	RemovedRBAC []Removal `json:"removedRBAC,omitempty"`
+
+	// redeployPending is true from a repair that leaves the import manifest's agent, until Rancher
+	// has been asked to redeploy it or that is found to be needless.
+	// +optional
+	RedeployPending bool `json:"redeployPending,omitempty"`
+
+	// repointed is true while that agent is one that was taken over, which Rancher always redeploys.
+	// +optional
+	Repointed bool `json:"repointed,omitempty"`
+}
+
+// Proven reports whether a child has been shown to be the Rancher cluster's.
+func (m Memory) Proven() bool { return m.ChildUID != "" && !m.Unproven }
+
+// Removal is an object that is gone, perhaps on purpose.
+type Removal struct {
+	// object is "Kind name".
+	Object string `json:"object"`
+
+	// since is when it was first missed.
+	Since metav1.Time `json:"since"`
+}

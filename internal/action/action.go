@@ -1,0 +1,130 @@
+// Package action declares the repairs, one in each file. An action says what it writes and how its
+// effect is seen. Whether it may run is the engine's to say.
+package action
+
+import (
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/diagnose"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/text"
+)
+
+//go:generate go run ./gennames ../../api/v1alpha1/zz_generated.actions.go
+
+// All lists every action, in the order in which they are taken.
+var All = []*Action{
+	adoptRebuiltCluster,
+	deleteStuckCleanupJob,
+	unblockNamespace,
+	repointAgent,
+	restoreObjects,
+	recreateImmutable,
+	restorePermissions,
+	correctAgent,
+	scaleUpAgent,
+	requestRancherRedeploy,
+	resetFleetRelease,
+	redeployFleetAgent,
+}
+
+// Action is one kind of repair. Its functions are pure.
+type Action struct {
+	Name v1alpha1.Action
+	// Does says what is written.
+	Does string
+	// Repairs lists the reasons that it is for. Those in Harmless cannot hurt a working agent, and are not braked.
+	Repairs, Harmless []*finding.Entry
+	// OptIn actions run only where --allow or a policy allows them.
+	OptIn bool
+	// Destructive actions take something away, and never run in a child that has a Rancher of its own.
+	Destructive bool
+	// NeedsRollout actions have no effect on an agent that someone has stopped.
+	NeedsRollout bool
+	// NeedsAgent actions are confirmed only by a rolled-out agent that stays connected.
+	NeedsAgent bool
+
+	// Unlimited actions are made again however often they fail or are undone.
+	Unlimited bool
+	// Once lists the reasons for which it is taken only once for one input.
+	Once []*finding.Entry
+	// OneAtATime actions wait for their last repair, whatever its reason.
+	OneAtATime bool
+	// OneRecord actions keep one record for all the findings that they repair together.
+	OneRecord bool
+
+	// NeedsManifest, if set, says whether Plan needs Rancher's import manifest.
+	NeedsManifest func(*diagnose.Diagnosis, Task) bool
+	// Plan lists the writes that are left.
+	Plan func(*diagnose.Diagnosis, Task) []change.Change
+	// Progress says how far a repair has come. It is asked only about a child that was read, and is the repair's.
+	Progress func(*diagnose.Diagnosis, v1alpha1.Repair) Progress
+	// OnStart and OnApplied, if set, change what is remembered of the child, before the first write and after the last.
+	OnStart   func(*diagnose.Diagnosis, Task, *v1alpha1.Memory)
+	OnApplied func(*v1alpha1.Memory)
+}
+
+// Task is what one step of an action is to do.
+type Task struct {
+	// Findings is those to repair, and Repairs those that were begun and are to go on. Either may be empty.
+	Findings []finding.Finding
+	Repairs  []v1alpha1.Repair
+	// Manifest is nil unless it is needed.
+	Manifest *rancher.Manifest
+	// Time is what a write is stamped with.
+	Time time.Time
+}
+
+func (t Task) has(entries ...*finding.Entry) bool { return finding.Has(t.Findings, entries...) }
+
+func (t Task) about(obj client.Object) bool {
+	return slices.ContainsFunc(t.Findings, func(f finding.Finding) bool { return f.Object == read.Ref(obj) })
+}
+
+func always(*diagnose.Diagnosis, Task) bool { return true }
+
+// Named returns an action. One that this release does not know is opt-in, and can do nothing.
+func Named(name v1alpha1.Action) *Action {
+	if i := slices.IndexFunc(All, func(a *Action) bool { return a.Name == name }); i >= 0 {
+		return All[i]
+	}
+	return &Action{Name: name, OptIn: true, Progress: func(*diagnose.Diagnosis, v1alpha1.Repair) Progress { return Unseen }}
+}
+
+// For returns the action that repairs a reason, or nil.
+func For(reason v1alpha1.Reason) *Action {
+	if i := slices.IndexFunc(All, func(a *Action) bool { return finding.Among(reason, a.Repairs) }); i >= 0 {
+		return All[i]
+	}
+	return nil
+}
+
+// Assign gives each finding the action of its reason, unless its check knows that that would not help.
+func Assign(findings []finding.Finding) {
+	for i, f := range findings {
+		if a := For(f.Reason); a != nil && !f.ReportedOnly {
+			findings[i].Action = a.Name
+		}
+	}
+}
+
+// Disruptive reports whether a repair could hurt a working agent, and so passes through the brake.
+func Disruptive(reason v1alpha1.Reason, name v1alpha1.Action) bool {
+	return !finding.Among(reason, Named(name).Harmless)
+}
+
+// Parse reads an action's name as people type it.
+func Parse(word string) (v1alpha1.Action, error) {
+	var names []v1alpha1.Action
+	for _, a := range All {
+		names = append(names, a.Name)
+	}
+	return text.OneOf("action", word, names)
+}

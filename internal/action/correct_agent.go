@@ -1,0 +1,62 @@
+package action
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/diagnose"
+	"github.com/remora/remora/internal/diagnose/agent"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+)
+
+var correctAgent = &Action{
+	Name:         "CorrectAgent",
+	Does:         "Patches the wrong fields of the agent's Deployment, all in one write, and creates a credentials Secret if one is needed.",
+	Repairs:      []*finding.Entry{finding.FeaturesMissing, finding.FeaturesInvalid, finding.CredentialsStale, finding.CAChecksumMismatch, finding.ServiceAccountReplaced},
+	Harmless:     []*finding.Entry{finding.FeaturesMissing},
+	NeedsRollout: true, NeedsAgent: true,
+
+	NeedsManifest: func(d *diagnose.Diagnosis, t Task) bool {
+		return t.has(finding.CredentialsStale) && d.Agent.CredentialsRefused()
+	},
+	Plan:     planCorrection,
+	Progress: endsWithRestart,
+	// An agent without features comes from the import manifest.
+	OnStart: func(_ *diagnose.Diagnosis, t Task, m *v1alpha1.Memory) {
+		m.RedeployPending = m.RedeployPending || t.has(finding.FeaturesMissing)
+	},
+}
+
+// planCorrection fixes every finding in one patch, so that the agent restarts once.
+func planCorrection(diagnosis *diagnose.Diagnosis, t Task) []change.Change {
+	s := diagnosis.Agent
+	live, _ := s.Deployment.Found()
+	var secret []change.Change
+	patch := change.Edit(live, func(d *appsv1.Deployment) {
+		container := rancher.Container(&d.Spec.Template.Spec)
+		if t.has(finding.FeaturesMissing, finding.FeaturesInvalid) {
+			rancher.SetEnv(container, rancher.EnvFeatures, s.FeaturesFor(container))
+		}
+		if t.has(finding.CAChecksumMismatch) {
+			rancher.SetEnv(container, rancher.EnvCAChecksum, s.Server.CAChecksum())
+			if s.Server.CAChecksum() == "" && agent.StrictTLS(container) {
+				rancher.SetEnv(container, rancher.EnvStrictVerify, "false")
+			}
+		}
+		// This stamp is the same on every try, so that one ServiceAccount causes one restart.
+		if account, ok := s.ServiceAccount.Found(); ok && t.has(finding.ServiceAccountReplaced) {
+			restart(d, account.CreationTimestamp.Time)
+		}
+		switch {
+		case !t.has(finding.CredentialsStale):
+			finishRestart(s, d, t)
+		case s.CredentialsRefused():
+			secret = useCredentials(s, d, t)
+		default:
+			rancher.SetEnv(container, rancher.EnvCredentialName, s.MountedSecret())
+		}
+	})
+	return append(secret, patch...)
+}

@@ -1,0 +1,72 @@
+package action
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/diagnose"
+	"github.com/remora/remora/internal/diagnose/agent"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+)
+
+// useCredentials points volume and variable at the manifest's Secret, and returns the write that must come first.
+func useCredentials(s *agent.Snapshot, d *appsv1.Deployment, t Task) []change.Change {
+	pod, fresh := &d.Spec.Template.Spec, t.Manifest.Credentials
+	rancher.CredentialsVolume(pod).SecretName = fresh.Name
+	if container := rancher.Container(pod); rancher.Env(container.Env, rancher.EnvCredentialName) != nil {
+		rancher.SetEnv(container, rancher.EnvCredentialName, fresh.Name)
+	}
+	mounted, ok := s.Credentials.Found()
+	if !ok || mounted.Name != fresh.Name {
+		return []change.Change{change.Create(fresh)}
+	}
+	// The right name with the wrong content. The agent reads it only as it starts.
+	edit := change.Edit(mounted, func(secret *corev1.Secret) {
+		if secret.Data == nil {
+			secret.Data = map[string][]byte{}
+		}
+		maps.Copy(secret.Data, map[string][]byte{"url": fresh.Data["url"], "token": fresh.Data["token"]})
+	})
+	if len(edit) > 0 {
+		restart(d, t.Time)
+	}
+	return edit
+}
+
+func restart(d *appsv1.Deployment, at time.Time) {
+	metav1.SetMetaDataAnnotation(&d.Spec.Template.ObjectMeta, agent.RestartAnnotation, at.UTC().Format(time.RFC3339))
+}
+
+// restartLeft reports whether a repair has edited the Secret, which ended its finding, and not restarted the agent.
+func restartLeft(s *agent.Snapshot, r v1alpha1.Repair) bool {
+	d, _, deployed := s.Agent()
+	if !deployed || !r.Unfinished() || !finding.Among(r.Reason, []*finding.Entry{finding.CredentialsStale, finding.ForeignAgent, finding.ServerURLMismatch}) {
+		return false
+	}
+	restarted, _ := time.Parse(time.RFC3339, d.Spec.Template.Annotations[agent.RestartAnnotation])
+	return r.MayHaveWritten(wrote(v1alpha1.Patch, "Secret ")) && restarted.Before(r.Time.Time) && s.RunsSince(r.Time.Add(time.Second))
+}
+
+// finishRestart adds the restart that one of the task's repairs has left.
+func finishRestart(s *agent.Snapshot, d *appsv1.Deployment, t Task) {
+	if slices.ContainsFunc(t.Repairs, func(r v1alpha1.Repair) bool { return restartLeft(s, r) }) {
+		restart(d, t.Time)
+	}
+}
+
+// endsWithRestart is the progress of a repair that may use credentials.
+func endsWithRestart(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
+	progress := endsWithWrite(d, r)
+	if progress == Done && restartLeft(d.Agent, r) {
+		return Unfinished
+	}
+	return progress
+}

@@ -1,0 +1,35 @@
+package action
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/diagnose"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+)
+
+var requestRancherRedeploy = &Action{
+	Name:         "RequestRancherRedeploy",
+	Does:         "Sets io.cattle.agent.force.deploy on the Rancher cluster, once, so that Rancher applies its own agent.",
+	Repairs:      []*finding.Entry{finding.AgentVersionSkew, finding.RedeployPending},
+	Once:         []*finding.Entry{finding.AgentVersionSkew},
+	NeedsRollout: true, NeedsAgent: true,
+
+	Plan: func(d *diagnose.Diagnosis, _ Task) []change.Change {
+		return change.InManagement(change.Edit(d.Agent.Rancher, func(c *rancherv3.Cluster) {
+			metav1.SetMetaDataAnnotation(&c.ObjectMeta, rancher.ForceDeployAnnotation, "true")
+		}))
+	},
+	// A cluster that is not connected hides the need for a redeploy.
+	Progress: func(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
+		progress := setsInMotion(d, r)
+		if progress == Done && (d.Agent.RancherBusy() || d.Learnt.RedeployPending) {
+			return Awaited
+		}
+		return progress
+	},
+	OnApplied: func(m *v1alpha1.Memory) { m.RedeployPending, m.Repointed = false, false },
+}

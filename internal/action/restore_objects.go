@@ -1,0 +1,115 @@
+package action
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/diagnose"
+	"github.com/remora/remora/internal/diagnose/agent"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+)
+
+var losses = []*finding.Entry{finding.NamespaceMissing, finding.AgentMissing, finding.ObjectMissing}
+
+var restoreObjects = &Action{
+	Name:    "RestoreObjects",
+	Does:    "Creates the absent objects from Rancher's import manifest. A Deployment has its features and image overrides from the first write.",
+	Repairs: losses, Harmless: losses,
+	NeedsAgent: true, Unlimited: true, OneRecord: true,
+
+	NeedsManifest: func(_ *diagnose.Diagnosis, t Task) bool { return t.has(losses...) },
+	Plan: func(d *diagnose.Diagnosis, t Task) (changes []change.Change) {
+		if slices.ContainsFunc(t.Repairs, func(r v1alpha1.Repair) bool { return lostRace(d, r) }) {
+			live, _ := d.Agent.Deployment.Found()
+			changes = change.Edit(live, func(deployment *appsv1.Deployment) { complete(d.Agent, deployment) })
+		}
+		if t.has(losses...) {
+			changes = append(changes, createMissing(d.Agent, t.Manifest)...)
+		}
+		return changes
+	},
+	Progress: func(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
+		more := slices.ContainsFunc(d.Findings, func(f finding.Finding) bool { return f.Action == r.Action })
+		if r.Unfinished() && (more || lostRace(d, r)) {
+			return Unfinished
+		}
+		return endsWithWrite(d, r)
+	},
+	OnStart: func(d *diagnose.Diagnosis, _ Task, m *v1alpha1.Memory) {
+		m.RedeployPending = m.RedeployPending || d.Agent.Deployment.Absent()
+	},
+}
+
+// lostRace reports whether Turtles created the Deployment that the repair was about to create.
+func lostRace(d *diagnose.Diagnosis, r v1alpha1.Repair) bool {
+	return finding.Has(d.Findings, finding.FeaturesMissing) && d.Learnt.RedeployPending &&
+		!r.Made(func(w v1alpha1.Write) bool { return w.Object == agent.Ref })
+}
+
+// createMissing makes the namespace, then all else at once, and the Deployment last.
+func createMissing(s *agent.Snapshot, manifest *rancher.Manifest) []change.Change {
+	var objects []client.Object
+	for _, obj := range s.Missing() {
+		switch obj := obj.(type) {
+		case *corev1.Secret:
+			// Under the name that the Deployment has, so that a running agent need not restart.
+			secret := manifest.Credentials.DeepCopy()
+			secret.Name = obj.Name
+			objects = append(objects, secret)
+		case *appsv1.Deployment:
+			d := manifest.Deployment.DeepCopy()
+			complete(s, d)
+			objects = slices.Concat(objects, manifest.Extras, []client.Object{manifest.Credentials, d})
+		default:
+			objects = append(objects, manifest.Like(obj))
+		}
+	}
+	slices.SortStableFunc(objects, func(a, b client.Object) int { return stage(a) - stage(b) })
+	var changes []change.Change
+	for i, obj := range objects {
+		changes = append(changes, change.Change{After: obj, Alongside: i > 0 && stage(obj) == stage(objects[i-1]), Optional: dispensable(obj)})
+	}
+	return changes
+}
+
+func stage(obj client.Object) int {
+	switch obj.(type) {
+	case *corev1.Namespace:
+		return 0
+	case *appsv1.Deployment:
+		return 2
+	}
+	return 1
+}
+
+// dispensable objects are those that an agent can start without, so their refusal must not stop it.
+func dispensable(obj client.Object) bool {
+	switch obj.(type) {
+	case *corev1.Service, *policyv1.PodDisruptionBudget:
+		return true
+	}
+	return obj.GetName() == rancher.ProxyRole || obj.GetName() == rancher.ProxyBinding
+}
+
+// complete gives a Deployment from the import manifest what it cannot connect without.
+func complete(s *agent.Snapshot, d *appsv1.Deployment) {
+	pod := &d.Spec.Template.Spec
+	container := rancher.Container(pod)
+	container.Image = cmp.Or(s.ImageOverride(), container.Image)
+	for i := range pod.InitContainers {
+		if assets := &pod.InitContainers[i]; assets.Name == rancher.AssetsContainer {
+			assets.Image = cmp.Or(rancher.ChosenImage(s.Rancher.Spec.AssetsImageOverride, s.Rancher.Spec.DesiredAssetsImage), assets.Image)
+		}
+	}
+	if !s.Overridden(rancher.EnvFeatures) {
+		rancher.SetEnv(container, rancher.EnvFeatures, s.FeaturesFor(container))
+	}
+}

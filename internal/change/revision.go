@@ -1,0 +1,46 @@
+package change
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/text"
+)
+
+// Revision notes the object as it was before the change. Only a Deployment's spec is ever patched,
+// and its status keeps changing.
+func (c Change) Revision() v1alpha1.Revision {
+	if c.Before == nil {
+		return v1alpha1.Revision{}
+	}
+	revision := v1alpha1.Revision{UID: text.Short(string(c.Before.GetUID())), LastWritten: lastWritten(c.Before)}
+	if _, ok := c.Before.(*appsv1.Deployment); ok && c.Before.GetGeneration() > 0 {
+		revision.Generation = c.Before.GetGeneration()
+	} else {
+		revision.ResourceVersion = text.Short(c.Before.GetResourceVersion())
+	}
+	return revision
+}
+
+// Tell says what an object, as it is now, shows of a write whose answer was lost. NotMade means
+// not so far: a request can still be on its way.
+func Tell(w v1alpha1.Write, now metav1.Object) v1alpha1.WriteState {
+	was, written := w.Before, lastWritten(now)
+	switch same := was.UID == string(now.GetUID()); {
+	case same && (was.ResourceVersion == now.GetResourceVersion() || was.Generation > 0 && was.Generation == now.GetGeneration()):
+		return v1alpha1.WriteNotMade
+	case (w.Verb == v1alpha1.Create || w.Verb == v1alpha1.Patch && same) && written.After(was.LastWritten.Time):
+		return v1alpha1.WriteMade
+	}
+	return v1alpha1.WriteUnknown
+}
+
+func lastWritten(obj metav1.Object) (last metav1.Time) {
+	for _, entry := range obj.GetManagedFields() {
+		if entry.Manager == FieldManager && entry.Time != nil && entry.Time.After(last.Time) {
+			last = *entry.Time
+		}
+	}
+	return last
+}

@@ -1,0 +1,138 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/text"
+)
+
+const (
+	webhookConfiguration = "rancher.cattle.io"
+	webhookName          = "rancher-webhook"
+)
+
+// RanchersWebhooks lists the configurations of Rancher's name that call nothing but Rancher's Service.
+func (s *Snapshot) RanchersWebhooks() []client.Object {
+	var configurations []client.Object
+	add := func(configuration client.Object, targets []admissionv1.WebhookClientConfig) {
+		other := func(target admissionv1.WebhookClientConfig) bool {
+			return target.Service == nil || target.Service.Namespace != rancher.Namespace || target.Service.Name != webhookName
+		}
+		if len(targets) > 0 && !slices.ContainsFunc(targets, other) && configuration.GetDeletionTimestamp() == nil {
+			configurations = append(configurations, configuration)
+		}
+	}
+	if validating, ok := s.Validating.Found(); ok {
+		var targets []admissionv1.WebhookClientConfig
+		for _, webhook := range validating.Webhooks {
+			targets = append(targets, webhook.ClientConfig)
+		}
+		add(validating, targets)
+	}
+	if mutating, ok := s.Mutating.Found(); ok {
+		var targets []admissionv1.WebhookClientConfig
+		for _, webhook := range mutating.Webhooks {
+			targets = append(targets, webhook.ClientConfig)
+		}
+		add(mutating, targets)
+	}
+	return configurations
+}
+
+func webhookBlocking(s *Snapshot, _ time.Time) []finding.Finding {
+	configurations := s.RanchersWebhooks()
+	if len(configurations) == 0 {
+		return nil
+	}
+	const calls = "The webhook configurations rancher.cattle.io call Service cattle-system/rancher-webhook, which %s, so namespaces cannot be created or changed."
+	ref := read.Ref(configurations[0])
+	if s.WebhookService.Absent() {
+		f := finding.WebhookBlocking.On(ref, calls, "does not exist")
+		if !s.WebhookDeployment.Absent() && !s.terminating() {
+			// Without its configurations a live webhook would guard nothing until its next restart.
+			f = f.ReportOnly("The webhook's Deployment is still there, so its configurations are left alone. Put its Service back, for example by reinstalling the rancher-webhook chart.")
+		}
+		return one(f)
+	}
+	if endpoints, ok := s.WebhookEndpoints.Found(); ok && !anyReady(endpoints) {
+		return one(finding.WebhookBlocking.On(ref, calls, "has no ready pod").As(v1alpha1.SeverityWarning).
+			ReportOnly("The webhook may be starting, so it is left alone. If this lasts, look at Deployment cattle-system/rancher-webhook."))
+	}
+	return nil
+}
+
+func anyReady(list *discoveryv1.EndpointSliceList) bool {
+	return slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
+		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
+	})
+}
+
+// IsRanchersFinalizer knows the prefixes of the finalizers that the agent's controllers add. They add none
+// with wrangler.cattle.io, which K3s's Helm controller and others use.
+func IsRanchersFinalizer(finalizer string) bool {
+	prefix, _, _ := strings.Cut(finalizer, "/")
+	return slices.Contains([]string{"controller.cattle.io", "clusterscoped.controller.cattle.io", "systemcharts.cattle.io"}, prefix)
+}
+
+// Finalizing lists what a stuck namespace waits for, itself last.
+func (s *Snapshot) Finalizing() []client.Object {
+	var objects []client.Object
+	inside, _ := s.Waiting.Found()
+	for _, obj := range inside {
+		objects = append(objects, obj)
+	}
+	if ns, ok := s.Namespace.Found(); ok && s.terminating() {
+		objects = append(objects, ns)
+	}
+	return objects
+}
+
+func namespaceTerminating(s *Snapshot, now time.Time) []finding.Finding {
+	if !s.terminating() {
+		return nil
+	}
+	ns, _ := s.Namespace.Found()
+	f := finding.NamespaceTerminating.On(read.Ref(ns), "Namespace cattle-system is being deleted, so no agent can be put in it.")
+	if due := s.ourTime(*ns.DeletionTimestamp).Add(s.StuckAfter); now.Before(due) {
+		return one(f.ReportOnly("The agent is restored once the namespace is gone. If Rancher's own finalizers still hold it after --stuck-after, they are removed.").Until(due))
+	}
+
+	var ours, others []string
+	for _, obj := range s.Finalizing() {
+		for _, finalizer := range obj.GetFinalizers() {
+			held := text.Short(fmt.Sprintf("%s on %s", finalizer, read.Ref(obj)))
+			if IsRanchersFinalizer(finalizer) {
+				ours = append(ours, held)
+			} else {
+				others = append(others, held)
+			}
+		}
+	}
+	if len(ours) > 0 {
+		f.Message += " Rancher's own finalizers hold it: " + text.List(ours, 3) + "."
+	} else {
+		f = f.ReportOnly("Remora removes only Rancher's finalizers. Get the owner of what remains to let go; `kubectl describe namespace cattle-system` lists it.")
+	}
+	if len(others) > 0 {
+		f.Message += " Finalizers that are not Rancher's hold it: " + text.List(others, 3) + "."
+	}
+	for _, c := range ns.Status.Conditions {
+		if c.Type == corev1.NamespaceDeletionDiscoveryFailure && c.Status == corev1.ConditionTrue {
+			f.Message += " An API group does not answer: " + text.Clean(c.Message, 300) + "."
+		}
+	}
+	return one(f)
+}

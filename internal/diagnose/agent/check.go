@@ -1,0 +1,72 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+)
+
+// A check is named for what it finds. Absent and unreadable objects are not its concern,
+// unless they are what it finds.
+type check func(s *Snapshot, now time.Time) []finding.Finding
+
+// surroundings is what can stand in an agent's way.
+var surroundings = []check{
+	childIdentityChanged, cleanupJobs, webhookBlocking, namespaceTerminating, checkIncomplete,
+}
+
+// theAgent is what can be wrong with the agent itself.
+var theAgent = []check{
+	objectsMissing, permissionsChanged, agentScaledDown,
+	featuresWrong, credentialsStale, caChecksumMismatch, serviceAccountReplaced,
+	agentNotRunning, rancherDeployFailing,
+}
+
+// afterwards is only worth asking of an agent that is otherwise right.
+var afterwards = []check{rancherDisconnected, redeployPending, agentVersionSkew}
+
+// Check lists what is wrong, causes first. An unread child has no findings.
+func Check(s *Snapshot, now time.Time) []finding.Finding {
+	if s.Err() != nil {
+		return nil
+	}
+	findings := slices.Concat(HostsRancher(s), SettingMissing(s.Server), agentElsewhere(s, now))
+	run := func(checks ...check) {
+		for _, check := range checks {
+			findings = append(findings, check(s, now)...)
+		}
+	}
+	if finding.Has(findings, finding.ForeignAgent) {
+		run(childIdentityChanged, cleanupJobs)
+	} else {
+		run(surroundings...)
+		run(rancherUnavailable)
+		if !s.terminating() {
+			run(theAgent...)
+		}
+		if !slices.ContainsFunc(findings, isError) {
+			run(afterwards...)
+		}
+	}
+	finding.Sort(findings)
+	return findings
+}
+
+func isError(f finding.Finding) bool { return f.Severity == v1alpha1.SeverityError }
+
+func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
+
+func checkIncomplete(s *Snapshot, _ time.Time) []finding.Finding {
+	err := cmp.Or(s.TokenOwner.Err(), s.CA.Err(), s.WebhookDeployment.Err(), s.WebhookEndpoints.Err(), s.ReplicaSets.Err(), s.Pods.Err(), s.Waiting.Err(),
+		s.ControlPlaneTaints.Err(), s.AuthDaemonSet.Err())
+	// Rancher is about to create a token, and the import endpoint would refuse a repair until then.
+	if err == nil || errors.Is(err, rancher.ErrNoTokens) {
+		return nil
+	}
+	return one(finding.CheckIncomplete.On("", "Part of the agent's check was skipped: %v.", err))
+}

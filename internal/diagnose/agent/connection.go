@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/text"
+)
+
+func (s *Snapshot) rancherRef() string { return "Rancher cluster " + s.Rancher.Name }
+
+func rancherUnavailable(s *Snapshot, _ time.Time) []finding.Finding {
+	if s.Outage == nil {
+		return nil
+	}
+	return one(Unavailable(s.Rancher, s.Outage))
+}
+
+// Unavailable reports an outage of Rancher as one cluster meets it.
+func Unavailable(cluster *rancherv3.Cluster, why error) finding.Finding {
+	if cluster.Connected() {
+		return finding.RancherUnavailable.On("", "Rancher does not answer, and none of its pods is known to run, so nobody would take Connected back: %v.", why)
+	}
+	return finding.RancherUnavailable.On("", "The cluster is not connected, and Rancher does not answer Remora either: %v.", why)
+}
+
+// connecting finds an agent that has not had the time to connect. Rancher records AgentDeployed
+// before the new pod exists, and samples Connected only every 15 seconds.
+func (s *Snapshot) connecting(now time.Time) (finding.Finding, bool) {
+	f := finding.AgentConnecting.On(Ref, "The agent is starting, and Rancher has yet to say that it is connected.")
+	// Pods that keep being replaced are each new.
+	end := s.Memory.Since(f, now).Add(max(s.StuckAfter, s.ConnectGrace))
+	if s.RolledOut() {
+		var started time.Time
+		for _, pod := range s.currentPods() {
+			at := pod.CreationTimestamp
+			if status := agentStatus(pod); status.RestartCount == 0 && status.State.Running != nil {
+				at = status.State.Running.StartedAt // The image may have taken long to pull.
+			}
+			started = slices.MaxFunc([]time.Time{started, s.ourTime(at)}, time.Time.Compare)
+		}
+		end = slices.MinFunc([]time.Time{end, started.Add(s.ConnectGrace)}, time.Time.Compare)
+	}
+	return f.Until(end), now.Before(end) && !s.Memory.Stood(finding.RancherDisconnected)
+}
+
+func rancherDisconnected(s *Snapshot, now time.Time) []finding.Finding {
+	_, container, ok := s.Agent()
+	if !ok || s.Rancher.Connected() {
+		return nil
+	}
+	known := s.logged(container)
+	if f, connecting := s.connecting(now); connecting && known.what == "" {
+		return one(f)
+	}
+	verified := "objects, URL, CA checksum and features"
+	if s.hasOurToken() {
+		verified = "objects, URL, token, CA checksum and features"
+	}
+	f := finding.RancherDisconnected.On(s.rancherRef(), "Rancher says that the cluster is not connected. Rancher answers, and the agent's %s are right", verified)
+	switch {
+	case !s.RolledOut():
+		f.Message += "; its rollout is in progress."
+		f.Remedy = "Wait for the agent's pod to start."
+	case known.what != "":
+		f.Message += "; its pod is ready, and its log says that " + known.what + "."
+		f.Remedy = known.remedy
+	default:
+		f.Message += "; its pod is ready."
+	}
+	return one(f)
+}
+
+func rancherDeployFailing(s *Snapshot, _ time.Time) []finding.Finding {
+	deployed := s.Rancher.AgentDeployed()
+	if deployed.Status != metav1.ConditionFalse {
+		return nil
+	}
+	return one(finding.RancherDeployFailing.On(s.rancherRef(), "Rancher's own deployment of the agent fails: %s.",
+		text.Clean(cmp.Or(deployed.Message, deployed.Reason, "it gives no reason"), 400)))
+}

@@ -1,0 +1,251 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/target"
+)
+
+// maxListed bounds each list from a child. An agent has two pods and eleven ReplicaSets.
+const maxListed = client.Limit(100)
+
+// Child is what Observe needs of a child.
+type Child interface {
+	client.Reader
+	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+	NamespacedKinds() ([]schema.GroupVersionKind, error)
+	SeenGone(obj client.Object) bool
+	Skew() time.Duration
+}
+
+// Sources is where Observe reads.
+type Sources struct {
+	Child Child
+	// TokenOwner is rancher.Tokens.Owner for this cluster.
+	TokenOwner func(ctx context.Context, token string) (string, error)
+	// CurrentToken is as in the Snapshot.
+	CurrentToken func() read.Result[string]
+	// Named is rancher.Tokens.Named, and CA is target.ReadCA, for this cluster.
+	Named func(ctx context.Context, secret string) (bool, error)
+	CA    func(ctx context.Context) (target.CAMatch, error)
+	// Outage is as in the Snapshot.
+	Outage func(ctx context.Context) error
+}
+
+// Observe fills in a Snapshot whose Rancher, Server, Memory and settings are set.
+// Reads that do not depend on each other share a round trip.
+func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
+	const ns = rancher.Namespace
+	c := from.Child
+	s.ReadAt = now
+	leftover := sync.OnceValue(func() read.Result[*corev1.Secret] { return leftoverCredentials(ctx, c) })
+	read.Together(
+		func() {
+			// A restore would otherwise wait a round trip for this.
+			if c.SeenGone(&appsv1.Deployment{ObjectMeta: inNamespace(rancher.AgentName)}) && !c.SeenGone(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ns}}) {
+				leftover()
+			}
+		},
+		// A healthy agent has this token and a restore needs it, so neither waits for it later.
+		func() { s.CurrentToken = from.CurrentToken() },
+		func() { s.KubeSystem = read.Get[corev1.Namespace](ctx, c, "", metav1.NamespaceSystem) },
+		func() { s.Namespace = read.Get[corev1.Namespace](ctx, c, "", ns) },
+		func() { s.Deployment = read.Get[appsv1.Deployment](ctx, c, ns, rancher.AgentName) },
+		func() { s.ServiceAccount = read.Get[corev1.ServiceAccount](ctx, c, ns, rancher.ServiceAccount) },
+		func() { s.Service = read.Get[corev1.Service](ctx, c, ns, rancher.AgentName) },
+		func() { s.AdminRole = read.Get[rbacv1.ClusterRole](ctx, c, "", rancher.AdminRole) },
+		func() { s.AdminBinding = read.Get[rbacv1.ClusterRoleBinding](ctx, c, "", rancher.AdminBinding) },
+		func() { s.ProxyRole = read.Get[rbacv1.ClusterRole](ctx, c, "", rancher.ProxyRole) },
+		func() { s.ProxyBinding = read.Get[rbacv1.ClusterRoleBinding](ctx, c, "", rancher.ProxyBinding) },
+		func() { s.RancherService = read.Get[corev1.Service](ctx, c, ns, "rancher") },
+		func() {
+			s.Validating = read.Get[admissionv1.ValidatingWebhookConfiguration](ctx, c, "", webhookConfiguration)
+		},
+		func() {
+			s.Mutating = read.Get[admissionv1.MutatingWebhookConfiguration](ctx, c, "", webhookConfiguration)
+		},
+		func() {
+			s.CleanupJobs = read.List[batchv1.JobList](ctx, c, client.InNamespace(metav1.NamespaceDefault),
+				client.MatchingLabels{"cattle.io/creator": "norman"}, maxListed)
+		},
+		func() { s.Outage = from.Outage(ctx) },
+	)
+	s.Skew = c.Skew()
+	if s.KubeSystem.Absent() {
+		s.KubeSystem = read.Failed[*corev1.Namespace](errors.New("it has no namespace kube-system, so it is no whole cluster"))
+	}
+	if s.Err() != nil {
+		return
+	}
+	read.Together(
+		func() {
+			s.observeCredentials(ctx, from, leftover)
+			s.observeFirstSight(ctx, from)
+		},
+		func() { s.observeWebhook(ctx, c) },
+		func() { s.observeRedeploy(ctx, c) },
+		func() { s.observePods(ctx, c, now) },
+		func() { s.observeFinalizers(ctx, c, now) },
+	)
+}
+
+func (s *Snapshot) observeCredentials(ctx context.Context, from Sources, leftover func() read.Result[*corev1.Secret]) {
+	switch name := s.MountedSecret(); {
+	case name != "":
+		s.Credentials = read.Get[corev1.Secret](ctx, from.Child, rancher.Namespace, name)
+	case s.Deployment.Absent() && s.Namespace.Exists():
+		s.Credentials = leftover()
+	}
+	if !s.Credentials.Exists() {
+		return
+	}
+	if current, ok := s.CurrentToken.Found(); ok && current == s.Token() {
+		s.TokenOwner = read.Found(s.Rancher.Name)
+		return
+	}
+	// This reads the tokens anew, since Rancher may have rotated them while the child was read.
+	owner, err := from.TokenOwner(ctx, s.Token())
+	if err == nil && owner == "" {
+		err = s.CurrentToken.Err()
+	}
+	if err != nil {
+		s.TokenOwner = read.Failed[string](err)
+	} else {
+		s.TokenOwner = read.Found(owner)
+	}
+}
+
+// observeFirstSight looks for other evidence, where neither memory nor a token says whose child this is.
+func (s *Snapshot) observeFirstSight(ctx context.Context, from Sources) {
+	if s.Memory.Proven() || s.hasOurToken() {
+		return
+	}
+	var err error
+	if name := s.MountedSecret(); name != "" && s.Credentials.Absent() {
+		s.NamedAsOurs, err = from.Named(ctx, name)
+	}
+	if s.NamedAsOurs {
+		return
+	}
+	match, caErr := from.CA(ctx)
+	if s.CA = read.Found(match); err != nil || caErr != nil {
+		s.CA = read.Failed[target.CAMatch](cmp.Or(err, caErr))
+	}
+}
+
+// leftoverCredentials tells whose agent a deleted Deployment was.
+func leftoverCredentials(ctx context.Context, c client.Reader) read.Result[*corev1.Secret] {
+	newest := read.Absent[*corev1.Secret]()
+	// Five of the largest Secrets fit in one answer, and most agents have no more beside them.
+	err := read.Pages(ctx, c, &corev1.SecretList{}, read.Paging{Size: 5, Most: 500}, func(page *corev1.SecretList) {
+		for _, secret := range page.Items {
+			if old, ok := newest.Found(); strings.HasPrefix(secret.Name, rancher.CredentialsPrefix) && (!ok || old.CreationTimestamp.Before(&secret.CreationTimestamp)) {
+				newest = read.Found(&secret)
+			}
+		}
+	}, client.InNamespace(rancher.Namespace), client.MatchingFields{"type": string(corev1.SecretTypeOpaque)})
+	if err != nil {
+		return read.Failed[*corev1.Secret](err)
+	}
+	return newest
+}
+
+func (s *Snapshot) observeWebhook(ctx context.Context, c client.Reader) {
+	if len(s.RanchersWebhooks()) == 0 {
+		return
+	}
+	s.WebhookService = read.Get[corev1.Service](ctx, c, rancher.Namespace, webhookName)
+	switch {
+	case s.WebhookService.Absent():
+		s.WebhookDeployment = read.Get[appsv1.Deployment](ctx, c, rancher.Namespace, webhookName)
+	case !s.Rancher.Connected() || s.terminating() || !s.Deployment.Exists():
+		s.WebhookEndpoints = read.List[discoveryv1.EndpointSliceList](ctx, c, client.InNamespace(rancher.Namespace),
+			client.MatchingLabels{discoveryv1.LabelServiceName: webhookName}, maxListed)
+	}
+}
+
+func (s *Snapshot) observePods(ctx context.Context, c Child, now time.Time) {
+	d, ok := s.Deployment.Found()
+	if !ok || d.Spec.Selector == nil || !s.podsMatter(d) {
+		return
+	}
+	own := []client.ListOption{client.InNamespace(rancher.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels), maxListed}
+	read.Together(
+		func() { s.ReplicaSets = read.List[appsv1.ReplicaSetList](ctx, c, own...) },
+		// Evicted pods pile up, and say nothing of the ones that replaced them.
+		func() { s.Pods = read.List[corev1.PodList](ctx, c, append(slices.Clip(own), notFailed)...) },
+	)
+	if s.Outage != nil {
+		return
+	}
+	for _, pod := range s.currentPods() {
+		status := agentStatus(pod)
+		crashed := s.crashing(status, now)
+		if crashed || status.State.Running != nil && !s.Rancher.Connected() {
+			// Without a log the finding is less exact, and says where to look.
+			s.Log, _ = c.Log(ctx, pod, rancher.AgentContainer, crashed && status.State.Running != nil)
+			return
+		}
+	}
+}
+
+var notFailed = client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed))}
+
+// podsMatter spares a healthy child the two lists.
+func (s *Snapshot) podsMatter(d *appsv1.Deployment) bool {
+	account, ok := s.ServiceAccount.Found()
+	return !s.Rancher.Connected() || !rolledOut(d) || s.Memory.Repairing() ||
+		s.Memory.Stood(finding.AgentNotRunning) || ok && account.CreationTimestamp.After(d.CreationTimestamp.Time)
+}
+
+func (s *Snapshot) observeFinalizers(ctx context.Context, c Child, now time.Time) {
+	if ns, _ := s.Namespace.Found(); !s.terminating() || now.Before(s.ourTime(*ns.DeletionTimestamp).Add(s.StuckAfter)) {
+		return
+	}
+	kinds, err := c.NamespacedKinds()
+	if err != nil {
+		s.Waiting = read.Failed[[]*metav1.PartialObjectMetadata](&read.Error{Subject: "the child's kinds", Err: err})
+		return
+	}
+	slices.SortFunc(kinds, func(a, b schema.GroupVersionKind) int { return strings.Compare(a.String(), b.String()) })
+	byKind := make([][]*metav1.PartialObjectMetadata, len(kinds))
+	var lists errgroup.Group
+	lists.SetLimit(8)
+	for i, kind := range kinds {
+		lists.Go(func() (err error) {
+			byKind[i], err = read.Metadata(ctx, c, kind, client.InNamespace(rancher.Namespace))
+			return err
+		})
+	}
+	err = lists.Wait()
+	waiting := slices.DeleteFunc(slices.Concat(byKind...), func(obj *metav1.PartialObjectMetadata) bool {
+		return obj.DeletionTimestamp == nil || len(obj.Finalizers) == 0
+	})
+	// One kind that cannot be listed does not make the finalizers that were seen less certain.
+	if err != nil && len(waiting) == 0 {
+		s.Waiting = read.Failed[[]*metav1.PartialObjectMetadata](err)
+		return
+	}
+	s.Waiting = read.Found(waiting)
+}

@@ -1,0 +1,116 @@
+package agent
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/remora/remora/internal/rancher"
+)
+
+const revisionAnnotation = "deployment.kubernetes.io/revision"
+
+// rolledOut reports whether only pods of the current spec are left, and one of them is available.
+func rolledOut(d *appsv1.Deployment) bool {
+	status := d.Status
+	return status.ObservedGeneration >= d.Generation && ptr.Deref(d.Spec.Replicas, 1) > 0 &&
+		status.UpdatedReplicas == status.Replicas && status.AvailableReplicas > 0
+}
+
+// RolledOut also waits for old pods that are shutting down, since one may still hold the tunnel.
+func (s *Snapshot) RolledOut() bool {
+	d, ok := s.Deployment.Found()
+	if !ok || !rolledOut(d) || s.Pods.Err() != nil {
+		return false
+	}
+	pods, listed := s.Pods.Found()
+	return !listed || !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil && podReady(&pod) })
+}
+
+// RollingSince reports whether pods are coming or going, which no watch of ours covers, and
+// when that last made progress.
+func (s *Snapshot) RollingSince() (time.Time, bool) {
+	d, ok := s.Deployment.Found()
+	if !ok || ptr.Deref(d.Spec.Replicas, 1) == 0 || s.RolledOut() {
+		return time.Time{}, false
+	}
+	since := d.CreationTimestamp
+	for _, c := range d.Status.Conditions {
+		if c.LastUpdateTime.After(since.Time) {
+			since = c.LastUpdateTime
+		}
+	}
+	return s.ourTime(since), true
+}
+
+// currentPods leaves out the pods that are shutting down or belong to an earlier spec.
+func (s *Snapshot) currentPods() []*corev1.Pod {
+	d, deployed := s.Deployment.Found()
+	pods, listed := s.Pods.Found()
+	sets, setsListed := s.ReplicaSets.Found()
+	if !deployed || !listed || !setsListed {
+		return nil
+	}
+	var current []*corev1.Pod
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		owner := metav1.GetControllerOf(pod)
+		outdated := owner != nil && !slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
+			return set.UID == owner.UID && metav1.IsControlledBy(&set, d) && set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation]
+		})
+		if pod.DeletionTimestamp == nil && !outdated {
+			current = append(current, pod)
+		}
+	}
+	return current
+}
+
+func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func podReady(pod *corev1.Pod) bool {
+	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+func agentStatus(pod *corev1.Pod) corev1.ContainerStatus {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == rancher.AgentContainer {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// crashing looks through the moments of a crash loop in which the container runs: the agent has
+// no readiness probe, so it is Ready in each of them.
+func (s *Snapshot) crashing(status corev1.ContainerStatus, now time.Time) bool {
+	state, last := status.State, status.LastTerminationState.Terminated
+	switch {
+	case state.Waiting != nil:
+		return state.Waiting.Reason == "CrashLoopBackOff"
+	case state.Terminated != nil:
+		return state.Terminated.ExitCode != 0 && status.RestartCount > 0
+	case state.Running != nil:
+		return status.RestartCount > 1 && last != nil && last.ExitCode != 0 &&
+			last.FinishedAt.Sub(last.StartedAt.Time) < crashWindow && now.Sub(s.ourTime(state.Running.StartedAt)) < crashWindow
+	}
+	return false
+}
+
+// crashWindow is the longest run that still counts as part of a crash loop.
+const crashWindow = time.Minute
+
+// RunsSince reports whether a pod of the current spec is from before that time.
+func (s *Snapshot) RunsSince(t time.Time) bool {
+	return slices.ContainsFunc(s.currentPods(), func(pod *corev1.Pod) bool { return s.ourTime(pod.CreationTimestamp).Before(t) })
+}

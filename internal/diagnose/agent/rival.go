@@ -1,0 +1,41 @@
+package agent
+
+import (
+	"bytes"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/text"
+)
+
+// blame notes who last wrote a field of the Deployment, in case it undoes our repair.
+func (s *Snapshot) blame(f finding.Finding, field string) finding.Finding {
+	if d, ok := s.Deployment.Found(); ok {
+		f.Rival = s.rival(f, d, field)
+	}
+	return f
+}
+
+// rival is the latest other writer that owns the field. A removed field has no owner, which
+// leaves the latest other writer of the object. A write that only removes leaves no entry at all,
+// so whoever wrote before our repair is a bystander.
+func (s *Snapshot) rival(f finding.Finding, obj metav1.Object, field string) string {
+	repaired := s.Memory.Repaired[f.Reason].Time
+	writers := slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == change.FieldManager || e.Subresource == "status" || e.FieldsV1 == nil || e.Time == nil || s.ourTime(*e.Time).Before(repaired) ||
+			// It keeps the Deployment's revision annotation, and so is always the latest.
+			e.Manager == "kube-controller-manager"
+	})
+	if len(writers) == 0 {
+		return ""
+	}
+	owns := func(e metav1.ManagedFieldsEntry) bool { return bytes.Contains(e.FieldsV1.GetRawBytes(), []byte(field)) }
+	if slices.ContainsFunc(writers, owns) {
+		writers = slices.DeleteFunc(writers, func(e metav1.ManagedFieldsEntry) bool { return !owns(e) })
+	}
+	slices.Reverse(writers) // Times are in whole seconds, and of equals the later entry is the later write.
+	return text.Short(slices.MaxFunc(writers, func(a, b metav1.ManagedFieldsEntry) int { return a.Time.Compare(b.Time.Time) }).Manager)
+}

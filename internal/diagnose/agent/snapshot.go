@@ -1,0 +1,216 @@
+// Package agent checks Rancher's cluster agent in a child. Observe reads a Snapshot;
+// Check is a pure function of one.
+package agent
+
+import (
+	"cmp"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/internal/text"
+)
+
+// Snapshot is all that the checks know.
+type Snapshot struct {
+	Rancher    *rancherv3.Cluster
+	Server     rancher.Server
+	Memory     finding.Memory
+	StuckAfter time.Duration
+	// ReadAt is when Observe ran.
+	ReadAt time.Time
+	// Skew is the child's clock minus ours.
+	Skew time.Duration
+	// ConnectGrace is how long a new pod has to connect.
+	ConnectGrace time.Duration
+	// ByHand is as in target.Evidence.
+	ByHand bool
+	// Outage is why Rancher does not answer or, for a cluster that it calls connected, why it counts as down.
+	Outage error
+
+	// These are read on every pass. If one fails, the child counts as unread.
+	KubeSystem     read.Result[*corev1.Namespace]
+	Namespace      read.Result[*corev1.Namespace]
+	Deployment     read.Result[*appsv1.Deployment]
+	ServiceAccount read.Result[*corev1.ServiceAccount]
+	Service        read.Result[*corev1.Service]
+	AdminRole      read.Result[*rbacv1.ClusterRole]
+	AdminBinding   read.Result[*rbacv1.ClusterRoleBinding]
+	ProxyRole      read.Result[*rbacv1.ClusterRole]
+	ProxyBinding   read.Result[*rbacv1.ClusterRoleBinding]
+	RancherService read.Result[*corev1.Service]
+	CleanupJobs    read.Result[*batchv1.JobList]
+	Validating     read.Result[*admissionv1.ValidatingWebhookConfiguration]
+	Mutating       read.Result[*admissionv1.MutatingWebhookConfiguration]
+	// CurrentToken is the token that a repair would give the agent.
+	CurrentToken read.Result[string]
+	// Credentials is the Secret that the Deployment mounts, or without a Deployment the newest one left behind.
+	Credentials    read.Result[*corev1.Secret]
+	WebhookService read.Result[*corev1.Service]
+
+	// These are read only when they can matter.
+	// TokenOwner is the Rancher cluster that accepts the token in Credentials, or "".
+	TokenOwner read.Result[string]
+	// NamedAsOurs is true if the Secret is gone, and its name was made from a token of this cluster.
+	NamedAsOurs bool
+	// CA is compared only for a child that has yet to be shown to be ours.
+	CA                read.Result[target.CAMatch]
+	WebhookDeployment read.Result[*appsv1.Deployment]
+	WebhookEndpoints  read.Result[*discoveryv1.EndpointSliceList]
+	ReplicaSets       read.Result[*appsv1.ReplicaSetList]
+	Pods              read.Result[*corev1.PodList]
+	// Log is the tail of the agent's log. It is matched against known errors, and never shown.
+	Log string
+	// Waiting is the objects in a stuck cattle-system that wait on a finalizer.
+	Waiting read.Result[[]*metav1.PartialObjectMetadata]
+	// These are read while a redeploy may be owed.
+	ControlPlaneTaints read.Result[[]corev1.Taint]
+	AuthDaemonSet      read.Result[*appsv1.DaemonSet]
+}
+
+// Err is why the child counts as unread, or nil.
+func (s *Snapshot) Err() error {
+	return cmp.Or(s.KubeSystem.Err(), s.Namespace.Err(), s.Deployment.Err(), s.ServiceAccount.Err(), s.Service.Err(),
+		s.AdminRole.Err(), s.AdminBinding.Err(), s.ProxyRole.Err(), s.ProxyBinding.Err(), s.RancherService.Err(),
+		s.CleanupJobs.Err(), s.Validating.Err(), s.Mutating.Err(), s.Credentials.Err(), s.WebhookService.Err())
+}
+
+// ChildUID tells one child from another.
+func (s *Snapshot) ChildUID() string {
+	if ns, ok := s.KubeSystem.Found(); ok {
+		return text.Short(string(ns.UID))
+	}
+	return ""
+}
+
+// Token is the agent's registration token, if it has one.
+func (s *Snapshot) Token() string {
+	if secret, ok := s.Credentials.Found(); ok {
+		return string(secret.Data["token"])
+	}
+	return ""
+}
+
+// Version is the agent's version, where there is an agent.
+func (s *Snapshot) Version() rancher.Version {
+	if _, container, ok := s.Agent(); ok {
+		return s.agentIn(container).Version
+	}
+	return rancher.Version{}
+}
+
+// Watched lists the objects whose change calls for a pass, each at the version that was read.
+func (s *Snapshot) Watched() []client.Object {
+	var objects []client.Object
+	for _, slot := range s.Slots() {
+		objects = append(objects, cmp.Or(slot.Live, slot.Blank))
+	}
+	if name := s.MountedSecret(); name != "" {
+		secret, _ := s.Credentials.Found()
+		objects = append(objects, cmp.Or(secret, &corev1.Secret{ObjectMeta: inNamespace(name)}))
+	}
+	return objects
+}
+
+// Slot is one of the objects that every agent has.
+type Slot struct {
+	// Blank has the kind and name. Live is nil unless the object was found.
+	Blank, Live client.Object
+	Absent      bool
+}
+
+// Slots follows the order of rancher.FixedObjects.
+func (s *Snapshot) Slots() []Slot {
+	slots := []Slot{
+		slotOf(s.Namespace), slotOf(s.ServiceAccount), slotOf(s.AdminRole), slotOf(s.AdminBinding),
+		slotOf(s.ProxyRole), slotOf(s.ProxyBinding), slotOf(s.Service), slotOf(s.Deployment),
+	}
+	for i, blank := range rancher.FixedObjects() {
+		slots[i].Blank = blank
+	}
+	return slots
+}
+
+func slotOf[T client.Object](result read.Result[T]) Slot {
+	if live, ok := result.Found(); ok {
+		return Slot{Live: live}
+	}
+	return Slot{Absent: result.Absent()}
+}
+
+func inNamespace(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: rancher.Namespace, Name: name}
+}
+
+// Agent returns the Deployment and its agent container, if both exist.
+func (s *Snapshot) Agent() (*appsv1.Deployment, *corev1.Container, bool) {
+	d, ok := s.Deployment.Found()
+	if !ok {
+		return nil, nil, false
+	}
+	container := rancher.Container(&d.Spec.Template.Spec)
+	return d, container, container != nil
+}
+
+// MountedSecret names the Secret that the agent reads its URL and token from, if it has one.
+func (s *Snapshot) MountedSecret() string {
+	if d, ok := s.Deployment.Found(); ok {
+		if volume := rancher.CredentialsVolume(&d.Spec.Template.Spec); volume != nil {
+			return volume.SecretName
+		}
+	}
+	return ""
+}
+
+// agentIn trusts the image's tag first, because an override can pin another version than the
+// server's. A digest or a private tag leaves the version that the agent was deployed by.
+func (s *Snapshot) agentIn(container *corev1.Container) rancher.Agent {
+	version := rancher.ImageVersion(container.Image)
+	if version.Minor < 6 {
+		version = cmp.Or(rancher.ParseVersion(rancher.EnvValue(container.Env, rancher.EnvServerVersion)), rancher.ParseVersion(s.Server.Version))
+	}
+	return rancher.Agent{Version: version, Cluster: s.Rancher, Server: s.Server}
+}
+
+// ourTime is when, by our clock, the child's showed that time.
+func (s *Snapshot) ourTime(t metav1.Time) time.Time { return t.Add(-s.Skew) }
+
+func (s *Snapshot) terminating() bool {
+	ns, ok := s.Namespace.Found()
+	return ok && ns.DeletionTimestamp != nil
+}
+
+// FeaturesFor is the value of CATTLE_FEATURES that an agent's container should have.
+func (s *Snapshot) FeaturesFor(container *corev1.Container) string {
+	return s.agentIn(container).Features(rancher.EnvValue(container.Env, rancher.EnvFeatures))
+}
+
+// Stopped says how someone has stopped the agent, or nothing.
+func (s *Snapshot) Stopped() string {
+	switch d, ok := s.Deployment.Found(); {
+	case ok && ptr.Deref(d.Spec.Replicas, 1) == 0:
+		return "it has 0 replicas"
+	case ok && d.Spec.Paused:
+		return "its rollout is paused"
+	}
+	return ""
+}
+
+// Overridden reports whether the Rancher cluster's agentEnvVars set a variable, which is then
+// its owner's choice.
+func (s *Snapshot) Overridden(name string) bool {
+	return rancher.Env(s.Rancher.Spec.AgentEnvVars, name) != nil
+}

@@ -1,0 +1,172 @@
+package agent
+
+import (
+	"crypto/x509"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/text"
+)
+
+func agentScaledDown(s *Snapshot, _ time.Time) []finding.Finding {
+	d, ok := s.Deployment.Found()
+	if !ok || ptr.Deref(d.Spec.Replicas, 1) > 0 {
+		return nil
+	}
+	return one(s.blame(finding.AgentScaledDown.On(Ref, "%s has 0 replicas, so Rancher cannot reach this cluster.", Ref), "f:replicas"))
+}
+
+func featuresWrong(s *Snapshot, _ time.Time) []finding.Finding {
+	d, container, ok := s.Agent()
+	if !ok {
+		return nil
+	}
+	agent := s.agentIn(container)
+	value, known := rancher.Literal(container.Env, rancher.EnvFeatures)
+	var f finding.Finding
+	switch {
+	case s.Overridden(rancher.EnvFeatures):
+		return one(featuresOverridden(s, agent, value, known))
+	case !known:
+		return one(finding.FeaturesOverridden.On(Ref, "CATTLE_FEATURES comes from a reference, so it cannot be checked.").
+			WithRemedy("Keep the referenced value complete for the agent's version, or remove the reference."))
+	case value == "" && len(container.EnvFrom) > 0 && s.Rancher.Connected():
+		return nil // They must come from envFrom, or the agent could not be connected.
+	case value == "":
+		// Each Deployment that Turtles creates is a new fault, not a rival undoing the last repair.
+		f = finding.FeaturesMissing.On(Ref, "Container cluster-register has no CATTLE_FEATURES, so the agent runs but never counts as connected.").From(string(d.UID))
+	case agent.FeatureFault(value) != "":
+		f = finding.FeaturesInvalid.On(Ref, "CATTLE_FEATURES cannot work: %s.", text.Clean(agent.FeatureFault(value), 400))
+	default:
+		return nil
+	}
+	want := agent.Features(value)
+	f.Remedy = fmt.Sprintf("Set CATTLE_FEATURES on container cluster-register to %s.", want)
+	return one(s.blame(f.Sharing(want), rancher.EnvFeatures))
+}
+
+func featuresOverridden(s *Snapshot, agent rancher.Agent, value string, known bool) finding.Finding {
+	const source = "The agentEnvVars of Rancher cluster %s set CATTLE_FEATURES, which replaces Rancher's own value whole"
+	fault := agent.FeatureFault(value)
+	if value == "" {
+		fault = "the agent has no value for it"
+	}
+	if !known || fault == "" {
+		return finding.FeaturesOverridden.On(Ref, source+".", s.Rancher.Name)
+	}
+	f := finding.FeaturesOverridden.On(Ref, source+", and it cannot work: %s.", s.Rancher.Name, text.Clean(fault, 400))
+	if s.Rancher.Connected() {
+		return f
+	}
+	return f.As(v1alpha1.SeverityError).WithRemedy(fmt.Sprintf(
+		"Remove CATTLE_FEATURES from the cluster's agent environment variables in Rancher. Remora then sets %s.", agent.Features("")))
+}
+
+func credentialsStale(s *Snapshot, _ time.Time) []finding.Finding {
+	_, container, ok := s.Agent()
+	if !ok {
+		return nil
+	}
+	name, known := rancher.Literal(container.Env, rancher.EnvCredentialName)
+	mounted := s.MountedSecret()
+	var f finding.Finding
+	switch {
+	case s.CredentialsRefused():
+		f = finding.CredentialsStale.On(Ref, "Secret cattle-system/%s has no URL, or a token that Rancher does not accept, so the agent cannot connect anew.", text.Short(mounted))
+	case known && name != "" && mounted != "" && name != mounted && !s.Overridden(rancher.EnvCredentialName):
+		f = finding.CredentialsStale.On(Ref, "CATTLE_CREDENTIAL_NAME is %s, but the agent mounts Secret %s, which its hourly sweep will therefore delete.",
+			text.Short(name), text.Short(mounted))
+	default:
+		return nil
+	}
+	var replacement string
+	if owner, known := s.TokenOwner.Found(); known && owner == "" {
+		replacement, _ = s.CurrentToken.Found()
+	}
+	return one(s.blame(f.From(replacement).Sharing(s.Server.URL, s.Server.InstallUUID), "f:secretName"))
+}
+
+// CredentialsRefused reports whether the agent is ours, and its Secret cannot get it connected.
+func (s *Snapshot) CredentialsRefused() bool {
+	secret, mounted := s.Credentials.Found()
+	owner, known := s.TokenOwner.Found()
+	return mounted && known && (owner == "" || len(secret.Data["url"]) == 0) && !s.pointsElsewhere()
+}
+
+// pointsElsewhere is true of an agent whose token and CA are another server's business.
+func (s *Snapshot) pointsElsewhere() bool {
+	_, found := s.elsewhere()
+	return found
+}
+
+func caChecksumMismatch(s *Snapshot, _ time.Time) []finding.Finding {
+	d, container, ok := s.Agent()
+	if !ok || s.Overridden(rancher.EnvCAChecksum) || s.pointsElsewhere() || len(s.Server.Missing) > 0 {
+		return nil
+	}
+	have, known := rancher.Literal(container.Env, rancher.EnvCAChecksum)
+	want := s.Server.CAChecksum()
+	if !known || have == want {
+		return nil
+	}
+	f := finding.CAChecksumMismatch.On(Ref, "CATTLE_CA_CHECKSUM is %q, and the checksum of the cacerts setting is %q, so the agent cannot start or cannot trust Rancher.",
+		text.Clean(have, 64), want).Sharing(want)
+	switch {
+	case want != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(s.Server.CACerts)):
+		f = f.ReportOnly("The cacerts setting holds no PEM certificate, and no agent can start with it. " + finding.ChangeCACerts)
+	case want == "" && StrictTLS(container) && (s.Server.StrictTLS || s.Overridden(rancher.EnvStrictVerify)):
+		f = f.ReportOnly("The cacerts setting is empty while TLS verification is strict, and no agent can start that way. For a public CA, set agent-tls-mode to system-store. " + finding.ChangeCACerts)
+	case s.Rancher.Connected() && (rolledOut(d) || !s.leftUnconfirmed(finding.CAChecksumMismatch)):
+		f = f.ReportOnly("The running agent is left alone while it is connected, and corrected when it no longer is. To do it sooner, annotate the Rancher cluster io.cattle.agent.force.deploy=true.")
+	case want == "" && StrictTLS(container):
+		f.Message += " STRICT_VERIFY is true as well, although agent-tls-mode is not strict."
+	}
+	if s.Rancher.Connected() {
+		f = f.As(v1alpha1.SeverityWarning)
+	}
+	return one(s.blame(f, rancher.EnvCAChecksum))
+}
+
+// leftUnconfirmed reports whether our last repair for the reason never worked. An old pod may
+// then be connected, while the spec that we wrote cannot start.
+func (s *Snapshot) leftUnconfirmed(e *finding.Entry) bool {
+	last, tried := s.Memory.Repaired[e.Reason]
+	return tried && last.Outcome != v1alpha1.OutcomeConfirmed
+}
+
+// StrictTLS reports whether the agent trusts only the CA that it downloads.
+func StrictTLS(container *corev1.Container) bool {
+	return strings.EqualFold(rancher.EnvValue(container.Env, rancher.EnvStrictVerify), "true")
+}
+
+// RestartAnnotation is the one that `kubectl rollout restart` sets.
+const RestartAnnotation = "kubectl.kubernetes.io/restartedAt"
+
+func serviceAccountReplaced(s *Snapshot, _ time.Time) []finding.Finding {
+	d, _, ok := s.Agent()
+	account, exists := s.ServiceAccount.Found()
+	if !ok || !exists || !s.needs(account) || d.Status.ObservedGeneration < d.Generation ||
+		d.Spec.Template.Annotations[RestartAnnotation] == restartStamp(account) {
+		return nil
+	}
+	for _, pod := range s.currentPods() {
+		if pod.Status.Phase == corev1.PodRunning && pod.CreationTimestamp.Before(&account.CreationTimestamp) {
+			return one(s.blame(finding.ServiceAccountReplaced.On(Ref,
+				"The running agent is older than ServiceAccount cattle-system/cattle, so the child no longer accepts its token.").
+				From(string(account.UID), string(d.UID)), RestartAnnotation))
+		}
+	}
+	return nil
+}
+
+// restartStamp is the same on every try, so that one ServiceAccount causes one restart.
+func restartStamp(account *corev1.ServiceAccount) string {
+	return account.CreationTimestamp.UTC().Format(time.RFC3339)
+}

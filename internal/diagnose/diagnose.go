@@ -1,0 +1,126 @@
+// Package diagnose turns one look at a target into findings. It does no I/O. The reads and checks of
+// each area are in a package of their own below it.
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/diagnose/agent"
+	"github.com/remora/remora/internal/diagnose/fleet"
+	"github.com/remora/remora/internal/diagnose/machines"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/target"
+)
+
+// Snapshot is one look at a target.
+type Snapshot struct {
+	Time         time.Time
+	Registration target.Registration
+	Server       rancher.Server
+	ImportGrace  time.Duration
+	// Outside is true where Remora does not run in the management cluster.
+	Outside bool
+	// LastLinked is the Rancher cluster that the target has, or last had.
+	LastLinked string
+	Memory     finding.Memory
+
+	// Unread is why the child could not be read, if that was tried.
+	Unread *Unread
+	// Local is true if the kubeconfig leads to the management cluster.
+	Local bool
+	// Agent is nil unless the child was read. Fleet and Machines are nil where there is nothing of the kind.
+	Agent    *agent.Snapshot
+	Fleet    *fleet.Snapshot
+	Machines *machines.Snapshot
+	// Outage is why Rancher does not answer. It is asked only where that matters.
+	Outage error
+}
+
+// Diagnosis is a Snapshot, and what is made of it.
+type Diagnosis struct {
+	*Snapshot
+
+	// Identity is the zero value unless the agent was checked.
+	Identity target.Identity
+	// Findings come causes first.
+	Findings []finding.Finding
+	// Learnt is what the next pass is to know of the child.
+	Learnt v1alpha1.Memory
+	// Checked holds the conditions whose checks ran. In the others, no finding proves nothing.
+	Checked map[string]bool
+	// Inapplicable holds the conditions that had nothing to check, each with the words to say so.
+	Inapplicable map[string]string
+	// Rechecks is when things that are under way, and no finding yet, start to count as stuck.
+	Rechecks []time.Time
+}
+
+// Diagnose runs every check that the Snapshot allows.
+func Diagnose(s *Snapshot) *Diagnosis {
+	d := &Diagnosis{
+		Snapshot: s, Findings: s.Gates(), Learnt: s.Memory.Memory,
+		Checked: map[string]bool{}, Inapplicable: map[string]string{},
+	}
+	switch {
+	case finding.Stopped(d.Findings):
+	case s.Unread != nil:
+		d.Add(s.unread()...)
+	case s.Local:
+		d.Checked[v1alpha1.ChildReachableCondition] = true
+		d.Add(finding.LocalCluster.On(s.Registration.Ref, "The kubeconfig leads to the management cluster itself."))
+		d.Add(agent.HostsRancher(s.Agent)...)
+	case s.Agent != nil:
+		d.checkAgent()
+		d.checkFleet()
+	}
+	d.checkMachines()
+	finding.Sort(d.Findings)
+	return d
+}
+
+// Add reports findings, each once.
+func (d *Diagnosis) Add(findings ...finding.Finding) {
+	for _, f := range findings {
+		if !slices.ContainsFunc(d.Findings, func(old finding.Finding) bool { return old.Reason == f.Reason && old.Message == f.Message }) {
+			d.Findings = append(d.Findings, f)
+		}
+	}
+}
+
+func (d *Diagnosis) checkAgent() {
+	d.Checked[v1alpha1.ChildReachableCondition], d.Checked[v1alpha1.AgentHealthyCondition] = true, true
+	d.Add(agent.Check(d.Agent, d.Time)...)
+	d.Identity, d.Learnt = d.Agent.Learn(d.Time)
+}
+
+func (d *Diagnosis) checkFleet() {
+	if d.Fleet == nil {
+		d.Inapplicable[v1alpha1.FleetAgentHealthyCondition] = "The cluster has no Fleet Cluster."
+		return
+	}
+	d.take(v1alpha1.FleetAgentHealthyCondition, fleet.Check(d.Fleet, d.Time))
+	if d.Outage != nil && finding.Has(d.Findings, finding.FleetAgentSilent) && !finding.Has(d.Findings, finding.RancherUnavailable) {
+		d.Add(finding.RancherUnavailable.On("", "The Fleet agent is silent, and Rancher does not answer Remora either: %v.", d.Outage))
+	}
+}
+
+func (d *Diagnosis) checkMachines() {
+	switch {
+	case d.Registration.Cluster == nil:
+		d.Inapplicable[v1alpha1.MachinesJoinedCondition] = "Cluster API does not own the cluster."
+	case d.Machines == nil:
+	case len(d.Machines.Machines) == 0:
+		d.Inapplicable[v1alpha1.MachinesJoinedCondition] = "The Cluster has no Machines."
+	default:
+		d.take(v1alpha1.MachinesJoinedCondition, machines.Check(d.Machines, d.Time))
+	}
+}
+
+// take adds the verdict of the checks behind a condition.
+func (d *Diagnosis) take(condition string, verdict finding.Verdict) {
+	d.Add(verdict.Findings...)
+	d.Checked[condition] = !verdict.Undecided
+	d.Rechecks = append(d.Rechecks, verdict.RecheckAt)
+}

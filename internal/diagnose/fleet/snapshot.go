@@ -1,0 +1,186 @@
+// Package fleet checks Fleet's agent in a child. Observe reads a Snapshot; Check is a pure function of one.
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+)
+
+// Snapshot is all that the checks know.
+type Snapshot struct {
+	// Clusters is what Find returned, at least one. Only the first is checked.
+	Clusters   []*rancherv3.FleetCluster
+	Rancher    *rancherv3.Cluster
+	Server     rancher.Server
+	Memory     finding.Memory
+	StuckAfter time.Duration
+
+	// Skew is the child's clock minus ours. The child's times are kept as it gave them: see ours.
+	Skew time.Duration
+
+	// These are read on every pass.
+	Workload read.Result[Workload]
+	History  read.Result[History]
+
+	// Bundle is read while the release is blocked, or its repair unconfirmed.
+	Bundle read.Result[*rancherv3.BundleDeployment]
+
+	// These are read only when the agent is missing or overdue.
+	Config read.Result[Config]
+	// Credentials is the Secret that a registration leaves behind. Only its presence matters.
+	Credentials read.Result[*corev1.Secret]
+	Bootstrap   read.Result[Bootstrap]
+	Pods        read.Result[*corev1.PodList]
+	// Log is the tail of the agent's log. It is matched against known errors, and never shown.
+	Log string
+	// Registrations holds those of this Fleet Cluster, and is absent if their CRD is.
+	Registrations read.Result[*rancherv3.ClusterRegistrationList]
+}
+
+// Workload is the agent's Deployment or, in Fleet 0.10 and 0.11, its StatefulSet.
+type Workload struct {
+	Ref      string
+	Created  time.Time
+	Replicas int32
+	// Image is that of the agent's own container.
+	Image string
+	// CheckIn is the time between check-ins, or 0 if the pod does not say.
+	CheckIn time.Duration
+}
+
+// Endpoint is where an agent registers. It is compared, and never contacted.
+type Endpoint struct{ URL, CA string }
+
+// Config is what a redeploy would give the agent.
+type Config struct {
+	Endpoint
+	// Source names the object that the URL comes from.
+	Source string
+	// Routed is true if Fleet has a kubeconfig for the child.
+	Routed bool
+}
+
+// Bootstrap is the Secret that an agent registers with, less its token.
+type Bootstrap struct {
+	Endpoint
+	Created time.Time
+}
+
+// Cluster is the Fleet Cluster that is checked.
+func (s *Snapshot) Cluster() *rancherv3.FleetCluster { return s.Clusters[0] }
+
+// Err is the first read that failed, or nil.
+func (s *Snapshot) Err() error {
+	return cmp.Or(s.Workload.Err(), s.History.Err(), s.Bundle.Err(), s.Config.Err(),
+		s.Credentials.Err(), s.Bootstrap.Err(), s.Pods.Err(), s.Registrations.Err())
+}
+
+// namespace is fit for a path or a command, since Observe reads nothing for one that is not.
+func (s *Snapshot) namespace() string {
+	c := s.Cluster()
+	return cmp.Or(c.Spec.AgentNamespace, c.Status.Agent.Namespace, defaultNamespace)
+}
+
+// rivals lists the other Fleet Clusters whose agent is, or is to be, where the checked one's is.
+// Fleet keeps agents in different namespaces apart.
+func (s *Snapshot) rivals() []*rancherv3.FleetCluster {
+	places := func(c *rancherv3.FleetCluster) sets.Set[string] {
+		return sets.New(cmp.Or(c.Spec.AgentNamespace, defaultNamespace), c.Status.Agent.Namespace).Delete("")
+	}
+	return slices.DeleteFunc(slices.Clone(s.Clusters[1:]), func(c *rancherv3.FleetCluster) bool {
+		return places(c).Intersection(places(s.Cluster())).Len() == 0
+	})
+}
+
+// ours puts a time of the child on our clock, which is taken to be the management cluster's too.
+func (s *Snapshot) ours(t time.Time) time.Time { return t.Add(-s.Skew) }
+
+// releaseStuckAt is when a history that stays blocked becomes a fault.
+func (s *Snapshot) releaseStuckAt(h History) time.Time { return s.ours(h.since()).Add(s.StuckAfter) }
+
+func (s *Snapshot) release() string { return releaseName(s.Cluster().Name) }
+
+// lastSeen is on the child's clock.
+func (s *Snapshot) lastSeen() time.Time { return s.Cluster().Status.Agent.LastSeen.Time }
+
+// redeployPending reports whether Fleet has yet to carry out a deploy that it was asked for.
+func (s *Snapshot) redeployPending() bool {
+	c := s.Cluster()
+	return c.Spec.KubeConfigSecret != "" && !ptr.Equal(c.Status.AgentDeployedGeneration, &c.Spec.RedeployAgentGeneration)
+}
+
+// CheckedInSinceDeploy reports whether the agent that Fleet last deployed has been heard from.
+func (s *Snapshot) CheckedInSinceDeploy(now time.Time) bool {
+	w, _ := s.Workload.Found()
+	return !s.redeployPending() && s.checkingIn(now) && !s.lastSeen().Before(w.Created)
+}
+
+// OtherOwner says who has paused the agent or looks after it, or nothing.
+func (s *Snapshot) OtherOwner() string {
+	switch c := s.Cluster(); {
+	case s.namespace() == localNamespace:
+		return "Namespace " + localNamespace + " is a Rancher's own"
+	case c.Spec.Paused:
+		return "The Fleet Cluster is paused"
+	case c.Labels[managementLabel] != "":
+		return "The label " + managementLabel + " says that something other than Fleet manages this agent"
+	case MadeByRancher(c) && externallyManaged(s.Rancher):
+		return "The Rancher cluster is annotated " + ExternallyManagedAnnotation + ", and an agent of Rancher's Fleet Cluster could be a rival to another"
+	}
+	return ""
+}
+
+const defaultCheckIn = 15 * time.Minute
+
+// silentAt is when the lack of a check-in becomes a fault. One lost check-in is none: the agent
+// does not retry it.
+func (s *Snapshot) silentAt() time.Time {
+	if s.lastSeen().IsZero() {
+		return s.Cluster().CreationTimestamp.Add(s.StuckAfter)
+	}
+	w, _ := s.Workload.Found()
+	interval := cmp.Or(w.CheckIn, defaultCheckIn)
+	return s.ours(s.lastSeen()).Add(interval).Add(max(interval, s.StuckAfter))
+}
+
+// checkingIn reports whether the agent exists and has checked in on time.
+func (s *Snapshot) checkingIn(now time.Time) bool {
+	return s.Workload.Exists() && !s.lastSeen().IsZero() && now.Before(s.silentAt())
+}
+
+// overdueAt is silentAt, but gives a new workload its time.
+func (s *Snapshot) overdueAt(w Workload) time.Time {
+	return slices.MaxFunc([]time.Time{s.silentAt(), s.ours(w.Created).Add(s.StuckAfter)}, time.Time.Compare)
+}
+
+// runningPod returns the newest pod in which the agent has started, and the container that is at work.
+func (s *Snapshot) runningPod() (pod *corev1.Pod, container string) {
+	pods, ok := s.Pods.Found()
+	if !ok {
+		return nil, ""
+	}
+	for i := range pods.Items {
+		p := &pods.Items[i]
+		if p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodFailed || pod != nil && !pod.CreationTimestamp.Before(&p.CreationTimestamp) {
+			continue
+		}
+		for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+			started := status.State.Running != nil || status.Name == agentName && status.RestartCount > 0
+			if started && (status.Name == agentName || status.Name == registerContainer) {
+				pod, container = p, status.Name
+				break
+			}
+		}
+	}
+	return pod, container
+}

@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/action"
+	"github.com/remora/remora/internal/diagnose"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/report"
+	"github.com/remora/remora/test/fixture"
+)
+
+var (
+	noon    = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	limits  = Limits{ConfirmTimeout: 5 * time.Minute, ConfirmAfter: 30 * time.Second, MaxRepairs: 3}
+	wrongCA = due(finding.CAChecksumMismatch.On("agent", "wrong").From("a"))
+)
+
+func due(f finding.Finding) finding.Finding {
+	f.Action = action.For(f.Reason).Name
+	return f
+}
+
+func only(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
+
+func repairOf(f finding.Finding, outcome v1alpha1.Outcome, state v1alpha1.WriteState, at time.Time) v1alpha1.Repair {
+	return v1alpha1.Repair{
+		Action: f.Action, Reason: f.Reason, Input: f.Input, Outcome: outcome, Time: stamp(at), Deadline: stamp(at.Add(limits.ConfirmTimeout)),
+		Writes: []v1alpha1.Write{{Verb: v1alpha1.Patch, Object: "agent", State: state}},
+	}
+}
+
+// clusters plays the passes of many that all have wrongCA.
+type clusters struct {
+	*Brake
+	stored []v1alpha1.RancherImportStatus
+	woken  []client.ObjectKey
+	now    time.Time
+}
+
+func key(i int) client.ObjectKey { return client.ObjectKey{Namespace: "ns", Name: strconv.Itoa(i)} }
+
+func newClusters(size, window int) *clusters {
+	f := &clusters{Brake: NewBrake(window, nil), stored: make([]v1alpha1.RancherImportStatus, size), now: noon}
+	f.restart()
+	return f
+}
+
+func (f *clusters) restart() {
+	f.Brake = NewBrake(f.base, func(key client.ObjectKey) { f.woken = append(f.woken, key) })
+	for i, status := range f.stored {
+		f.Record(key(i), status, f.now)
+	}
+}
+
+func (f *clusters) try(i int) bool {
+	_, held := f.Reserve(key(i), only(wrongCA), f.now)
+	defer f.Release(key(i), f.now)
+	f.stored[i].Findings = []v1alpha1.Finding{{Reason: wrongCA.Reason, HeldBy: v1alpha1.HeldByBrake}}
+	if !held {
+		f.stored[i] = v1alpha1.RancherImportStatus{Repairs: append(f.stored[i].Repairs, repairOf(wrongCA, v1alpha1.OutcomeApplied, v1alpha1.WriteMade, f.now))}
+	}
+	f.Record(key(i), f.stored[i], f.now)
+	return !held
+}
+
+func (f *clusters) tryAll(from, to int) (admitted int) {
+	for i := from; i < to; i++ {
+		if f.try(i) {
+			admitted++
+		}
+	}
+	return admitted
+}
+
+func (f *clusters) end(i int, outcome v1alpha1.Outcome) (woken []client.ObjectKey) {
+	f.now, f.woken = f.now.Add(time.Second), nil
+	last := &f.stored[i].Repairs[len(f.stored[i].Repairs)-1]
+	last.Outcome, last.EndTime = outcome, stamp(f.now)
+	f.Record(key(i), f.stored[i], f.now)
+	return f.woken
+}
+
+func (f *clusters) put(i int, r v1alpha1.Repair) {
+	f.Record(key(i), v1alpha1.RancherImportStatus{Repairs: []v1alpha1.Repair{r}}, f.now)
+}
+
+func TestWindowWidensToATenthAndAFailureResetsIt(t *testing.T) {
+	g, f := NewWithT(t), newClusters(40, 2)
+	g.Expect(f.tryAll(0, 40)).To(Equal(2))
+	g.Expect(f.end(0, v1alpha1.OutcomeConfirmed)).To(HaveLen(2), "its place, and one more")
+	f.end(1, v1alpha1.OutcomeConfirmed)
+	g.Expect(f.tryAll(2, 40)).To(Equal(4))
+	f.end(2, v1alpha1.OutcomeConfirmed)
+	g.Expect(f.tryAll(6, 40)).To(Equal(1), "a tenth is the most")
+	f.end(3, v1alpha1.OutcomeFailed)
+	g.Expect(f.Lanes(f.now)).To(HaveExactElements(report.Lane{Reason: wrongCA.Reason, Window: 2, Unconfirmed: 3, Failed: 1, Waiting: 33}))
+}
+
+func TestAGoodInputOpensNoDoorForTheNext(t *testing.T) {
+	g, f := NewWithT(t), newClusters(100, 1)
+	for i := range 10 {
+		f.try(i)
+		f.end(i, v1alpha1.OutcomeConfirmed)
+	}
+	held := func(i int) bool {
+		_, held := f.Reserve(key(i), only(wrongCA.Sharing("another CA")), f.now)
+		return held
+	}
+	g.Expect(held(20)).To(BeFalse())
+	g.Expect(held(21)).To(BeTrue())
+}
+
+func TestWhatHoldsAPlace(t *testing.T) {
+	for name, tc := range map[string]struct {
+		outcome v1alpha1.Outcome
+		state   v1alpha1.WriteState
+		holds   bool
+	}{
+		"a repair whose answer was lost":      {v1alpha1.OutcomeStarted, v1alpha1.WriteUnknown, true},
+		"one that was refused halfway":        {v1alpha1.OutcomeRefused, v1alpha1.WriteMade, true},
+		"not one that was refused outright":   {v1alpha1.OutcomeRefused, v1alpha1.WriteRefused, false},
+		"nor one that its own child reverted": {v1alpha1.OutcomeReverted, v1alpha1.WriteMade, false},
+	} {
+		f := newClusters(2, 1)
+		f.put(0, repairOf(wrongCA, tc.outcome, tc.state, noon))
+		NewWithT(t).Expect(f.try(1)).NotTo(Equal(tc.holds), name)
+	}
+}
+
+func TestARepairThatWasCutShortIsNamedAndLapses(t *testing.T) {
+	g, f := NewWithT(t), newClusters(2, 1)
+	f.put(0, repairOf(wrongCA, v1alpha1.OutcomeStarted, v1alpha1.WriteUnknown, noon))
+	why, _ := f.State(key(1))(wrongCA, noon.Add(time.Hour))
+	g.Expect(why).To(ConsistOf(HaveField("Message", ContainSubstring("cut short on ns/0"))))
+	f.now = noon.Add(limits.ConfirmTimeout + forgetAfter)
+	g.Expect(f.try(1)).To(BeTrue())
+}
+
+func TestFailuresHoldForAnHourAndThenGoLast(t *testing.T) {
+	g, f := NewWithT(t), newClusters(3, 1)
+	g.Expect(f.tryAll(0, 3)).To(Equal(1))
+	g.Expect(f.end(0, v1alpha1.OutcomeFailed)).To(ConsistOf(key(1), key(2)))
+	why, _ := f.State(key(1))(wrongCA, f.now)
+	g.Expect(why[0].Message).To(And(ContainSubstring("ns/0"), ContainSubstring("2026-01-01T13:00:01Z")))
+
+	f.now = f.now.Add(forgetAfter)
+	g.Expect(f.try(0)).To(BeFalse())
+	g.Expect(f.try(1)).To(BeTrue())
+}
+
+func TestTheMainJobAndOtherReasonsPassAFullWindow(t *testing.T) {
+	f := newClusters(2, 1)
+	f.tryAll(0, 2)
+	for _, e := range []*finding.Entry{finding.AgentMissing, finding.NamespaceTerminating, finding.FeaturesMissing, finding.CredentialsStale} {
+		in := Circumstances{Diagnosis: &diagnose.Diagnosis{Snapshot: &diagnose.Snapshot{Time: f.now}}, Rules: Rules{Brake: f.State(key(1))}}
+		NewWithT(t).Expect(byBrake(due(e.On("", "")), in)).To(BeZero(), string(e.Reason))
+	}
+}
+
+func TestAReservationCountsBeforeItIsStored(t *testing.T) {
+	g, f := NewWithT(t), newClusters(2, 1)
+	f.Reserve(key(0), only(wrongCA), f.now)
+	g.Expect(f.try(1)).To(BeFalse())
+	f.Release(key(0), f.now)
+	g.Expect(f.woken).To(ConsistOf(key(1)), "a repair that never started gives its place back")
+}
+
+func TestOfTwoProcessesThatTakeTheLastPlaceTheLaterBacksOff(t *testing.T) {
+	g, f := NewWithT(t), newClusters(2, 1)
+	f.now = time.Now()
+	_, held := f.Reserve(key(1), only(wrongCA), f.now)
+	g.Expect(held).To(BeFalse())
+	go func() {
+		for i := range 2 {
+			f.put(i, repairOf(wrongCA, v1alpha1.OutcomeStarted, v1alpha1.WriteUnknown, f.now))
+		}
+	}()
+	_, held, err := f.Verify(t.Context(), key(1), only(wrongCA))
+	g.Expect(held, err).To(BeTrue())
+}
+
+func TestWhileNoneConfirmsNoMoreThanTheWindowAreTouched(t *testing.T) {
+	fixture.Property(t, 300, func(t *rapid.T) {
+		size, window := rapid.IntRange(1, 80).Draw(t, "size"), rapid.IntRange(1, 6).Draw(t, "window")
+		f, touched := newClusters(size, window), map[int]bool{}
+		cluster := rapid.IntRange(0, size-1)
+		t.Repeat(map[string]func(*rapid.T){
+			"try": func(t *rapid.T) {
+				if i := cluster.Draw(t, "cluster"); f.try(i) {
+					touched[i] = true
+				}
+			},
+			"fail": func(t *rapid.T) {
+				if i := cluster.Draw(t, "cluster"); touched[i] {
+					f.end(i, v1alpha1.OutcomeFailed)
+				}
+			},
+			"restart": func(*rapid.T) { f.restart() },
+			"": func(t *rapid.T) {
+				if len(touched) > window {
+					t.Fatalf("%d clusters were touched", len(touched))
+				}
+			},
+		})
+	})
+}

@@ -1,0 +1,188 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/action"
+	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/text"
+)
+
+// maxWrites bounds the list of one repair. A restore has a dozen; a stuck namespace can take thousands.
+const maxWrites = 100
+
+func anyWrite(v1alpha1.Write) bool { return true }
+
+// lastWriteMade takes a repair without a list, which has nothing to show, at its word.
+func lastWriteMade(r v1alpha1.Repair) bool {
+	return len(r.Writes) == 0 || r.Writes[len(r.Writes)-1].State == v1alpha1.WriteMade
+}
+
+// continues reports whether acting on the finding is more of an unfinished repair, and not a new one.
+func continues(r v1alpha1.Repair, f finding.Finding) bool {
+	return r.Unfinished() && r.Action == f.Action && (action.Repairs(r, f) || action.Named(r.Action).OneRecord)
+}
+
+// begin returns the record of each of the step's repairs, as it stands before any write.
+func (d *Decision) begin(step Step, by string, now time.Time) []v1alpha1.Repair {
+	var repairs []v1alpha1.Repair
+	for _, r := range step.Repairs {
+		if r = advance(r, resumed, "", d.Limits, now); isOverdue(r, now) {
+			r.Deadline = stamp(now.Add(d.ConfirmTimeout)) // Its place in the brake lasts as long as it is tried.
+		}
+		repairs = append(repairs, r)
+	}
+	for _, f := range step.Subjects {
+		if !slices.ContainsFunc(repairs, func(r v1alpha1.Repair) bool { return continues(r, f) }) {
+			repairs = append(repairs, v1alpha1.Repair{
+				ID: newID(f.Reason, f.Input, now, slices.Concat(d.Repairs, repairs)), Action: f.Action, Reason: f.Reason, Object: f.Object, Input: f.Input,
+				By: by, ChildUID: d.Agent.ChildUID(), Outcome: v1alpha1.OutcomeStarted, Time: stamp(now), Deadline: stamp(now.Add(d.ConfirmTimeout)),
+			})
+		}
+	}
+	return repairs
+}
+
+func newID(reason v1alpha1.Reason, input string, at time.Time, taken []v1alpha1.Repair) string {
+	for n := 0; ; n++ {
+		id := fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, reason, input, at.UnixNano(), n)))
+		if !slices.ContainsFunc(taken, func(r v1alpha1.Repair) bool { return r.ID == id }) {
+			return id
+		}
+	}
+}
+
+// intended is the repair with writes that may be made from now on.
+func intended(r v1alpha1.Repair, writes []v1alpha1.Write) v1alpha1.Repair {
+	r.Writes = slices.Clone(r.Writes)
+	for _, w := range writes {
+		w.State = v1alpha1.WriteUnknown
+		if i := slices.IndexFunc(r.Writes, func(old v1alpha1.Write) bool { return retries(w, old) }); i >= 0 {
+			w.Error = r.Writes[i].Error // It stands until this try has an answer.
+		}
+		r.Writes = list(r.Writes, w)
+	}
+	return sumUp(r)
+}
+
+// answered is the repair, as it began, with what came of those writes.
+func answered(r v1alpha1.Repair, writes []v1alpha1.Write, results []change.Result, limits Limits, now time.Time) v1alpha1.Repair {
+	r.Writes = slices.Clone(r.Writes)
+	for i, w := range writes {
+		if w.State = results[i].State; results[i].Err != nil {
+			w.Error = results[i].Err.Error()
+		}
+		r.Writes = list(r.Writes, w)
+	}
+	switch r = sumUp(r); {
+	case change.Complete(results):
+		return advance(r, written, "", limits, now)
+	case slices.ContainsFunc(results, func(result change.Result) bool { return result.State == v1alpha1.WriteRefused }):
+		return advance(r, refused, "", limits, now)
+	}
+	return r
+}
+
+// retries reports whether a write is another try at a listed one. The optimistic lock lets at most one of
+// two writes succeed that start from the same revision.
+func retries(w, listed v1alpha1.Write) bool {
+	return w.Verb == listed.Verb && w.Object == listed.Object && w.Management == listed.Management &&
+		(!listed.MayBeMade() || w.Verb == v1alpha1.Create || listed.State == v1alpha1.WriteUnknown && equality.Semantic.DeepEqual(w.Before, listed.Before))
+}
+
+// list adds a write, or takes in another try at one. A try that failed does not undo an earlier one that may not have.
+func list(writes []v1alpha1.Write, w v1alpha1.Write) []v1alpha1.Write {
+	i := slices.IndexFunc(writes, func(listed v1alpha1.Write) bool { return retries(w, listed) })
+	switch {
+	case i < 0:
+		i, writes = len(writes), append(writes, w)
+	case writes[i].State == v1alpha1.WriteMade && w.State != v1alpha1.WriteMade, writes[i].MayBeMade() && !w.MayBeMade():
+		writes[i].Error = w.Error
+	default:
+		writes[i] = w
+	}
+	if writes[i].State != v1alpha1.WriteUnknown {
+		writes[i].Before = v1alpha1.Revision{}
+	}
+	return writes
+}
+
+// resolveWrites settles what the objects tell of writes whose answers were lost. Until it is final, one that
+// has not arrived may still be on its way, perhaps from another process.
+func resolveWrites(r v1alpha1.Repair, objects map[string]metav1.Object, final bool) v1alpha1.Repair {
+	for i, w := range r.Writes {
+		// An object that was written twice tells only of the last time.
+		last := !slices.ContainsFunc(r.Writes[i+1:], func(later v1alpha1.Write) bool { return later.Object == w.Object && later.MayBeMade() })
+		if state := tell(w, objects); last && state != w.State && (final || state == v1alpha1.WriteMade) {
+			r.Writes[i].State, r.Writes[i].Before = state, v1alpha1.Revision{}
+			if state == v1alpha1.WriteMade {
+				r.Writes[i].Error = ""
+			}
+			r = sumUp(r)
+		}
+	}
+	return r
+}
+
+func tell(w v1alpha1.Write, objects map[string]metav1.Object) v1alpha1.WriteState {
+	if obj := objects[w.Object]; obj != nil && w.State == v1alpha1.WriteUnknown {
+		return change.Tell(w, obj)
+	}
+	return w.State
+}
+
+// sumUp keeps the list within its bound, and makes the message from it.
+func sumUp(r v1alpha1.Repair) v1alpha1.Repair {
+	if excess := len(r.Writes) - maxWrites; excess > 0 {
+		for _, w := range r.Writes[maxWrites-1:][:excess] {
+			if w.State == v1alpha1.WriteMade {
+				r.UnlistedWrites++
+			}
+		}
+		r.Writes = slices.Delete(r.Writes, maxWrites-1, maxWrites-1+excess) // The last says whether the repair was finished.
+	}
+	var made []string
+	for _, w := range r.Writes {
+		if w.State == v1alpha1.WriteMade {
+			made = append(made, string(w.Verb)+" "+w.Object)
+		}
+	}
+	r.Message = text.List(made, 12)
+	if failure := lastFailure(r); failure != "" {
+		r.Message = strings.TrimPrefix(r.Message+". Failed to "+failure, ". ")
+	}
+	r.Message = text.Clean(r.Message, 1000)
+	return r
+}
+
+// lastFailure names a write whose last try failed, and says why.
+func lastFailure(r v1alpha1.Repair) string {
+	for i, w := range r.Writes {
+		if w.Error != "" && !slices.ContainsFunc(r.Writes[i+1:], func(later v1alpha1.Write) bool { return later.Verb == w.Verb && later.Object == w.Object }) {
+			return fmt.Sprintf("%s %s: %s", w.Verb, w.Object, w.Error)
+		}
+	}
+	return ""
+}
+
+// merge puts repairs in the places of those with their IDs, or else at the end.
+func merge(history, repairs []v1alpha1.Repair, now time.Time) []v1alpha1.Repair {
+	history = slices.Clone(history)
+	for _, r := range repairs {
+		if i := slices.IndexFunc(history, func(old v1alpha1.Repair) bool { return old.ID == r.ID }); i >= 0 {
+			history[i] = r
+		} else {
+			history = append(history, r)
+		}
+	}
+	return shorten(history, now)
+}

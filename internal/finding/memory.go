@@ -1,0 +1,71 @@
+package finding
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/remora/remora/api/v1alpha1"
+)
+
+// Memory is all that a check may know of earlier passes.
+type Memory struct {
+	v1alpha1.Memory
+
+	// Began says when each fault that stands was first seen.
+	Began map[Fault]time.Time
+	// Repaired has the latest repair for each reason.
+	Repaired map[v1alpha1.Reason]Attempt
+}
+
+// Fault tells findings apart, whatever their words.
+type Fault struct {
+	Reason        v1alpha1.Reason
+	Object, Input string
+}
+
+// FaultOf is the same for two findings of one fault.
+func FaultOf(f v1alpha1.Finding) Fault { return Fault{f.Reason, f.Object, f.Input} }
+
+// Attempt is when a repair began, and how far it has come.
+type Attempt struct {
+	Time    time.Time
+	Outcome v1alpha1.Outcome
+	// UnderWay is true until the repair has ended.
+	UnderWay bool
+}
+
+// Recall reads the memory from a stored status.
+func Recall(status v1alpha1.RancherImportStatus) Memory {
+	m := Memory{Memory: *status.Memory.DeepCopy(), Began: map[Fault]time.Time{}, Repaired: map[v1alpha1.Reason]Attempt{}}
+	for _, f := range status.Findings {
+		if !f.Since.IsZero() {
+			m.Began[FaultOf(f)] = f.Since.Time
+		}
+	}
+	for _, r := range status.Repairs {
+		m.Repaired[r.Reason] = Attempt{r.Time.Time, r.Outcome, r.Open() || r.Unfinished()}
+	}
+	return m
+}
+
+// Since is when the finding's fault was first seen, or now.
+func (m Memory) Since(f Finding, now time.Time) time.Time {
+	return cmp.Or(m.Began[FaultOf(f.Finding)], now)
+}
+
+// Stood reports whether a fault of that reason stood at the last look.
+func (m Memory) Stood(e *Entry) bool {
+	for fault := range m.Began {
+		if fault.Reason == e.Reason {
+			return true
+		}
+	}
+	return false
+}
+
+// Repairing reports whether any repair is under way.
+func (m Memory) Repairing() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.Repaired)), func(a Attempt) bool { return a.UnderWay })
+}

@@ -1,0 +1,99 @@
+package target
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/remote"
+)
+
+// Children connects to the children of Clusters.
+type Children interface {
+	Connect(ctx context.Context, cluster client.ObjectKey) (Child, error)
+	Drop(cluster client.ObjectKey)
+}
+
+// Pool makes Children of a remote.Pool.
+type Pool struct{ *remote.Pool }
+
+// Connect implements Children.
+func (p Pool) Connect(ctx context.Context, cluster client.ObjectKey) (Child, error) {
+	child, err := p.Pool.Connect(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	return child, nil
+}
+
+// Cluster is the target that a Cluster API Cluster gives.
+type Cluster struct {
+	Management Management
+	Children   Children
+	Object     capi.Cluster
+	// Unstored, if set, is its record in a management cluster without the RancherImport CRD.
+	Unstored *Unstored
+}
+
+// Key implements Target.
+func (c Cluster) Key() client.ObjectKey { return c.Object.Key() }
+
+// Open implements Target.
+func (c Cluster) Open(ctx context.Context) (Record, error) {
+	if c.Unstored != nil {
+		return c.Unstored, nil
+	}
+	record := &stored{client: c.Management.Live, cluster: c.Object}
+	return record, record.Reload(ctx)
+}
+
+// Read implements Target.
+func (c Cluster) Read(ctx context.Context, freshness Freshness, proven string) (Registration, error) {
+	m, obj, namespace := c.Management, c.Object.Version.NewCluster(), &corev1.Namespace{}
+	var err, namespaceErr error
+	read.Together(
+		func() { err = m.From(freshness, OwnerLive).Get(ctx, c.Key(), obj) },
+		func() {
+			namespaceErr = m.From(freshness, Live).Get(ctx, client.ObjectKey{Name: c.Object.Namespace}, namespace)
+		},
+	)
+	switch {
+	case apierrors.IsNotFound(err) || err == nil && obj.GetUID() != c.Object.UID:
+		return Registration{}, ErrReplaced
+	case err != nil:
+		return Registration{}, fmt.Errorf("reading %s: %w", c.Object.Ref(), err)
+	case namespaceErr != nil:
+		return Registration{}, fmt.Errorf("reading Namespace %s: %w", c.Object.Namespace, namespaceErr)
+	}
+	cluster := capi.View(obj)
+	r := Registration{
+		Ref: cluster.Ref(), Cluster: &cluster, Selected: cluster.Selected(namespace.Labels),
+		Labels: cluster.Labels, NamespaceLabels: namespace.Labels,
+	}
+	r.HoldReason, r.Held = cluster.Annotations[v1alpha1.HoldAnnotation]
+	// Only the cache's indexes can tell of a second claimant.
+	if r.Link, err = rancher.FindLink(ctx, m.Cache, cluster, proven); err == nil && freshness == Live {
+		r.Link, err = r.Link.Refresh(ctx, m.Live)
+	}
+	return r, err
+}
+
+// Connect implements Target.
+func (c Cluster) Connect(ctx context.Context) (Child, error) { return c.Children.Connect(ctx, c.Key()) }
+
+// Disconnect implements Target.
+func (c Cluster) Disconnect() { c.Children.Drop(c.Key()) }
+
+// Reaches implements Target.
+func (c Cluster) Reaches(ctx context.Context, child Child) (bool, error) {
+	result := read.Get[corev1.Secret](ctx, c.Management.Live, c.Object.Namespace, c.Object.Name+remote.KubeconfigSuffix)
+	secret, found := result.Found()
+	return found && secret.ResourceVersion == child.KubeconfigVersion(), result.Err()
+}

@@ -1,0 +1,125 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/read"
+)
+
+// Record is where a target's status is kept.
+type Record interface {
+	// Object is as it was last read or saved. It has no UID unless it is stored in the management cluster.
+	Object() *v1alpha1.RancherImport
+	// Save writes what differs, and nothing if nothing does. It fails with a conflict if someone else wrote meanwhile.
+	Save(ctx context.Context, status v1alpha1.RancherImportStatus) error
+	Reload(ctx context.Context) error
+	Delete(ctx context.Context) error
+}
+
+// Unstored is a record that lasts as long as the process.
+type Unstored struct{ object v1alpha1.RancherImport }
+
+// Object implements Record.
+func (u *Unstored) Object() *v1alpha1.RancherImport { return u.object.DeepCopy() }
+
+// Save implements Record.
+func (u *Unstored) Save(_ context.Context, status v1alpha1.RancherImportStatus) error {
+	status.DeepCopyInto(&u.object.Status)
+	return nil
+}
+
+// Reload implements Record.
+func (*Unstored) Reload(context.Context) error { return nil }
+
+// Delete implements Record.
+func (u *Unstored) Delete(ctx context.Context) error {
+	return u.Save(ctx, v1alpha1.RancherImportStatus{})
+}
+
+// stored is a Cluster's RancherImport, which need not exist yet.
+type stored struct {
+	client  client.Client
+	cluster capi.Cluster
+	object  *v1alpha1.RancherImport
+	// stale is the record of an earlier Cluster of the same name, until it is deleted.
+	stale *v1alpha1.RancherImport
+}
+
+func (r *stored) Object() *v1alpha1.RancherImport { return r.object }
+
+// Reload reads live: a repair must not rest on a cached history.
+func (r *stored) Reload(ctx context.Context) error {
+	result := read.Get[v1alpha1.RancherImport](ctx, r.client, r.cluster.Namespace, r.cluster.Name)
+	r.object, r.stale = &v1alpha1.RancherImport{}, nil
+	if found, ok := result.Found(); ok {
+		if owner := metav1.GetControllerOf(found); owner == nil || owner.UID == r.cluster.UID {
+			r.object = found
+		} else {
+			r.stale = found
+		}
+	}
+	return result.Err()
+}
+
+func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) error {
+	if err := r.ensure(ctx); err != nil {
+		return fmt.Errorf("writing RancherImport %s: %w", r.cluster.Key(), err)
+	}
+	if equality.Semantic.DeepEqual(r.object.Status, status) {
+		return nil
+	}
+	updated := r.object.DeepCopy()
+	status.DeepCopyInto(&updated.Status)
+	if err := r.client.Status().Update(ctx, updated); err != nil {
+		return fmt.Errorf("writing the status of RancherImport %s: %w", r.cluster.Key(), err)
+	}
+	r.object = updated
+	return nil
+}
+
+func (r *stored) ensure(ctx context.Context) error {
+	if err := r.delete(ctx, r.stale); err != nil {
+		return err
+	}
+	r.stale = nil
+
+	want := r.object.DeepCopy()
+	want.Namespace, want.Name = r.cluster.Namespace, r.cluster.Name
+	if metav1.GetControllerOf(want) == nil {
+		want.OwnerReferences = append(want.OwnerReferences, r.cluster.OwnerReference())
+	}
+	// A shard finds its own RancherImports by this label.
+	delete(want.Labels, clusterv1.WatchLabel)
+	if shard, ok := r.cluster.Labels[clusterv1.WatchLabel]; ok {
+		metav1.SetMetaDataLabel(&want.ObjectMeta, clusterv1.WatchLabel, shard)
+	}
+
+	var err error
+	if r.object.UID == "" {
+		err = r.client.Create(ctx, want)
+	} else if !maps.Equal(want.Labels, r.object.Labels) || len(want.OwnerReferences) != len(r.object.OwnerReferences) {
+		err = r.client.Patch(ctx, want, client.MergeFromWithOptions(r.object, client.MergeFromWithOptimisticLock{}))
+	}
+	if err == nil {
+		r.object = want
+	}
+	return err
+}
+
+func (r *stored) Delete(ctx context.Context) error { return r.delete(ctx, r.object) }
+
+func (r *stored) delete(ctx context.Context, obj *v1alpha1.RancherImport) error {
+	if obj == nil || obj.UID == "" {
+		return nil
+	}
+	return client.IgnoreNotFound(r.client.Delete(ctx, obj, client.Preconditions{UID: &obj.UID}))
+}

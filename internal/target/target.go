@@ -1,0 +1,90 @@
+// Package target says what a pass works on, and whose child and agent that is.
+package target
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/rancher"
+)
+
+// Target is a Rancher cluster, a way to reach its child, labels for policies, and a place for its status.
+type Target interface {
+	// Key names it in the queue, the pool, the brake and the metrics.
+	Key() client.ObjectKey
+	// Open reads its record.
+	Open(ctx context.Context) (Record, error)
+	// Read says how it is registered. proven is as for rancher.FindLink.
+	Read(ctx context.Context, freshness Freshness, proven string) (Registration, error)
+	// Connect returns its child, and Disconnect lets go of it.
+	Connect(ctx context.Context) (Child, error)
+	Disconnect()
+	// Reaches reports whether its kubeconfig is still the one that a child was reached by.
+	Reaches(ctx context.Context, child Child) (bool, error)
+}
+
+// Management is the management cluster. A cache lags, by up to a minute after an outage.
+type Management struct {
+	Cache client.Reader
+	Live  client.Client
+}
+
+// Freshness says how much of a Registration is read past the cache.
+type Freshness int
+
+// The degrees of freshness.
+const (
+	Cached Freshness = iota
+	// OwnerLive reads the object on which a person pauses or holds the target.
+	OwnerLive
+	Live
+)
+
+// From returns the reader for what is to be live at that freshness, or more.
+func (m Management) From(asked, liveAt Freshness) client.Reader {
+	if asked >= liveAt {
+		return m.Live
+	}
+	return m.Cache
+}
+
+// Registration is what the management cluster says of a target.
+type Registration struct {
+	// Ref names the target for people.
+	Ref  string
+	Link rancher.Link
+	// Cluster is nil for a target that Cluster API does not own.
+	Cluster *capi.Cluster
+	// Selected is true if someone has asked for it to be imported.
+	Selected bool
+	// Labels and NamespaceLabels are what policies select by.
+	Labels, NamespaceLabels map[string]string
+	// Held is true while it has the hold annotation, whose value is HoldReason.
+	Held       bool
+	HoldReason string
+}
+
+// Covered reports whether the target gets a verdict.
+func (r Registration) Covered() bool { return r.Selected || r.Link.Claimed }
+
+// ErrReplaced says that the object behind a target is not the one that it was made from.
+var ErrReplaced = errors.New("the Cluster was deleted, or deleted and created again")
+
+// Child is a connection to a child, as remote.Child has it.
+type Child interface {
+	client.Client
+	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+	NamespacedKinds() ([]schema.GroupVersionKind, error)
+	SeenGone(obj client.Object) bool
+	Skew() time.Duration
+	Watch(objects ...client.Object) error
+	Failed(err error) error
+	Redact(words string) string
+	KubeconfigVersion() string
+}
