@@ -7,13 +7,16 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 .DEFAULT_GOAL := build
-.PHONY: build test generate lint
+.PHONY: build test test-unit generate lint
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/remora ./cmd/remora
 
 test:
 	go test -timeout 30m $(TESTFLAGS) ./...
+
+test-unit:
+	go test $(TESTFLAGS) ./api/... ./controllers/... ./internal/... ./remote/... ./test/model/...
 
 generate: $(CONTROLLER_GEN)
 	go generate ./internal/action

@@ -77,9 +77,9 @@ func (j *Job) verifying() bool {
 		return false
 	}
 	// Once the finding is there, the redeploy is either asked for or held.
-	owed := status.RedeployPending && !finding.RedeployPending.In(status.Findings) && !finding.CheckIncomplete.In(status.Findings) &&
+	pending := status.RedeployPending && !finding.RedeployPending.In(status.Findings) && !finding.CheckIncomplete.In(status.Findings) &&
 		meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ReadyCondition)
-	return owed || slices.ContainsFunc(status.Repairs, func(r v1alpha1.Repair) bool {
+	return pending || slices.ContainsFunc(status.Repairs, func(r v1alpha1.Repair) bool {
 		held := func(f v1alpha1.Finding) bool {
 			return f.Reason == r.Reason && f.HeldBy != "" || f.Reason == finding.RepairHeld.Reason
 		}

@@ -20,7 +20,7 @@ var (
 		Reason: "ObjectMissing", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
 		Meaning:   "The agent's ServiceAccount, RBAC, credentials Secret or Service is gone. A running pod may last until it restarts.",
-		Remedy:    "Create the object again from Rancher's import manifest.",
+		Remedy:    "Create the object again from Rancher's import manifest. Give a Secret the name that the message has.",
 	}
 	NamespaceTerminating = &Entry{
 		Reason: "NamespaceTerminating", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
@@ -50,7 +50,7 @@ var (
 		Reason: "FeaturesOverridden", Area: ClusterAgent, Severity: v1alpha1.SeverityWarning,
 		Condition: v1alpha1.AgentHealthyCondition,
 		Meaning:   "CATTLE_FEATURES comes from the Rancher cluster's agentEnvVars, or from a reference, and replaces Rancher's own value whole. It is an Error when that value cannot work.",
-		Remedy:    "Remove CATTLE_FEATURES from the cluster's agent environment variables in Rancher, or keep it complete for the agent's version.",
+		Remedy:    "Remove CATTLE_FEATURES from the cluster's agent environment variables in Rancher.",
 	}
 	PermissionsChanged = &Entry{
 		Reason: "PermissionsChanged", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
@@ -62,13 +62,13 @@ var (
 		Reason: "CredentialsStale", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
 		Meaning:   "Rancher no longer accepts the agent's token, or CATTLE_CREDENTIAL_NAME differs from the mounted Secret, which the agent's hourly sweep then deletes.",
-		Remedy:    "Give the agent a current token, in a Secret that its volume and CATTLE_CREDENTIAL_NAME both name.",
+		Remedy:    "Give the agent a current token, in a Secret that its volume and CATTLE_CREDENTIAL_NAME both name. " + RestartAgent,
 	}
 	CAChecksumMismatch = &Entry{
 		Reason: "CAChecksumMismatch", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
 		Meaning:   "CATTLE_CA_CHECKSUM differs from the cacerts setting, so the agent exits at start or does not trust Rancher. While the cluster is connected it is a Warning, and the running agent is left alone.",
-		Remedy:    "Set CATTLE_CA_CHECKSUM to the checksum of the cacerts setting.",
+		Remedy:    "Set CATTLE_CA_CHECKSUM to the second checksum in the message.",
 	}
 	ServiceAccountReplaced = &Entry{
 		Reason: "ServiceAccountReplaced", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
@@ -86,13 +86,13 @@ var (
 		Reason: "ServerURLMismatch", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
 		Meaning:   "The agent belongs to this Rancher installation and uses another URL than server-url. A copy of this Rancher, restored elsewhere, looks the same, so nothing else is repaired. While the cluster is connected it is a Warning, and the agent is left alone.",
-		Remedy:    "If server-url is where the cluster belongs, point the agent at it.",
+		Remedy:    "If server-url is where the cluster belongs, put it into CATTLE_SERVER and into the key url of the agent's credentials Secret. " + RestartAgent,
 	}
 	ForeignAgent = &Entry{
 		Reason: "ForeignAgent", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
 		Meaning:   "The agent belongs to another Rancher, or has the token of another live cluster. Nothing else is repaired.",
-		Remedy:    "If the cluster was moved, annotate the Cluster `imported=true`. If it belongs here, point the agent at this Rancher.",
+		Remedy:    "If the cluster was moved, annotate the Cluster `imported=true`. If it belongs here, apply this Rancher's import manifest to it.",
 	}
 	AgentVersionSkew = &Entry{
 		Reason: "AgentVersionSkew", Area: ClusterAgent, Severity: v1alpha1.SeverityWarning,
@@ -148,3 +148,6 @@ var (
 		Remedy:    "Read the agent's log (kubectl -n cattle-system logs -l app=cattle-cluster-agent), and check that the child can open a WebSocket to server-url through its DNS, proxy, firewall and Rancher's load balancer.",
 	}
 )
+
+// RestartAgent ends a remedy that changes the agent's Secret, which it reads only as it starts.
+const RestartAgent = "Then restart the agent: kubectl -n cattle-system rollout restart deployment cattle-cluster-agent."

@@ -62,8 +62,8 @@ func Identify(e Evidence, known v1alpha1.Memory) (Identity, v1alpha1.Memory) {
 	}
 	known.Foreign = e.Elsewhere || known.Foreign && (!e.Deployed || !e.OurToken)
 	if known.Unproven && !e.OurToken {
-		if doubt, found := e.firstSight(known.Foreign); found {
-			return doubt, known
+		if against, found := e.firstSight(known.Foreign); found {
+			return against, known
 		}
 	}
 	if known.Foreign {

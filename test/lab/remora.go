@@ -94,6 +94,8 @@ type ManagerOptions struct {
 	Args, Env []string
 	// Kubeconfig is a path and defaults to Lab.Kubeconfig. See Lab.ServiceAccountKubeconfig.
 	Kubeconfig string
+	// Binary is a path and defaults to Pool.Binary.
+	Binary string
 }
 
 // Manager is a `remora manager` process.
@@ -116,7 +118,7 @@ func (l *Lab) StartManager(ctx context.Context, options ManagerOptions) (*Manage
 	}
 	m := &Manager{
 		LogFile: filepath.Join(l.Management.Dir, "remora-"+rand.String(8)+".log"),
-		binary:  cmd.Path, env: append(cmd.Env, options.Env...),
+		binary:  cmp.Or(options.Binary, cmd.Path), env: append(cmd.Env, options.Env...),
 		args: append([]string{
 			"manager", "--kubeconfig=" + cmp.Or(options.Kubeconfig, l.Kubeconfig), "--health-addr=0", "--diagnostics-address=0",
 		}, options.Args...),

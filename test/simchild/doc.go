@@ -28,7 +28,7 @@
 // an old pod for each new one that is Ready. Deleting a workload deletes what it owns.
 //
 // Not simulated: authorization (every valid token is an administrator), admission, most validation,
-// server-side apply, managedFields, deletecollection, orphaning, custom resources, pod grace periods,
+// server-side apply, who owns a field, deletecollection, orphaning, custom resources, pod grace periods,
 // and controllers for other kinds. Lists and watches are always JSON, and later pages of a list show the
 // current state rather than a snapshot.
 package simchild

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -49,7 +50,10 @@ func (c *Child) serveCreate(q call) (any, error) {
 	if q.resource.hasStatus() && q.resource.Resource != "nodes" { // A kubelet registers its Node with a status.
 		part(obj, "Status").SetZero()
 	}
-	return c.transact(q.user, func(s *store) (Object, error) { return s.create(q.resource, obj, q.dryRun()) })
+	return c.transact(q.user, func(s *store) (Object, error) {
+		q.sign(obj, s.now())
+		return s.create(q.resource, obj, q.dryRun())
+	})
 }
 
 // serveUpdate replaces an object with what edit makes of it.
@@ -71,8 +75,17 @@ func (c *Child) serveUpdate(q call, edit func(stored Object) ([]byte, error)) (a
 		if err != nil {
 			return nil, err
 		}
+		q.sign(obj, s.now())
 		return s.update(q.resource, obj, in, q.dryRun())
 	})
+}
+
+// sign notes when a field manager last wrote. Which fields are its own is not kept.
+func (q call) sign(obj Object, at metav1.Time) {
+	if manager := q.URL.Query().Get("fieldManager"); manager != "" {
+		others := slices.DeleteFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == manager })
+		obj.SetManagedFields(append(others, metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, Time: &at}))
+	}
 }
 
 func (q call) patch(stored Object) ([]byte, error) {

@@ -225,3 +225,16 @@ func TestARestoredAgentHasTheClustersAssetsImage(t *testing.T) {
 		NewWithT(t).Expect(d.Spec.Template.Spec.InitContainers[0].Image).To(Equal(want))
 	}
 }
+
+func TestRanchersDeployErrorIsShownWithoutWhatKubectlPrintsBeforeIt(t *testing.T) {
+	applied := "exit status 1, " + strings.Repeat("clusterrole.rbac.authorization.k8s.io/cattle-admin unchanged\n", 9)
+	for message, want := range map[string]string{
+		applied + `Error from server: error when applying patch:\n{"spec":{}}\nfor: "./tmp/yaml-105": error when patching "./tmp/yaml-105": the order is wrong`: "fails: the order is wrong.",
+		applied + "The Service is invalid": "fails: exit status 1, The Service is invalid.",
+	} {
+		w := healthy("v2.15.0", func(w *world) {
+			w.Rancher.Status.Conditions[1].Status, w.Rancher.Status.Conditions[1].Message = metav1.ConditionFalse, message
+		})
+		NewWithT(t).Expect(w.findings()).To(ConsistOf(HaveField("Message", HaveSuffix(want))))
+	}
+}

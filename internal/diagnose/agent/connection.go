@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"time"
 
@@ -76,11 +77,14 @@ func rancherDisconnected(s *Snapshot, now time.Time) []finding.Finding {
 	return one(f)
 }
 
+// applyNoise matches what kubectl prints before the cause: a line for each object, the whole patch, and a file name that is new on every try.
+var applyNoise = regexp.MustCompile(`(?s)^.*error when \w+ "[^"]*": |\S+/\S+ (unchanged|configured|created)\s`)
+
 func rancherDeployFailing(s *Snapshot, _ time.Time) []finding.Finding {
 	deployed := s.Rancher.AgentDeployed()
 	if deployed.Status != metav1.ConditionFalse {
 		return nil
 	}
 	return one(finding.RancherDeployFailing.On(s.rancherRef(), "Rancher's own deployment of the agent fails: %s.",
-		text.Clean(cmp.Or(deployed.Message, deployed.Reason, "it gives no reason"), 400)))
+		text.Clean(cmp.Or(applyNoise.ReplaceAllString(deployed.Message, ""), deployed.Reason, "it gives no reason"), 400)))
 }

@@ -22,7 +22,7 @@ var knownErrors = []struct {
 	cause
 }{
 	{regexp.MustCompile(`Could not resolve proxy|proxyconnect|CONNECT tunnel failed`), cause{
-		"its proxy does not let it reach %s", "Check HTTPS_PROXY and NO_PROXY in the cluster's agent environment variables."}},
+		"its proxy does not let it reach %s", "Correct HTTPS_PROXY and NO_PROXY in the cluster's agent environment variables." + deliver}},
 	{regexp.MustCompile(`Could not resolve host|no such host|server misbehaving`), cause{
 		"DNS in the child cannot resolve the host of %s", "Fix DNS in the child, or add a host alias for Rancher to the agent."}},
 	{regexp.MustCompile(`Strict CA verification is enabled`), cause{
@@ -32,9 +32,9 @@ var knownErrors = []struct {
 	{regexp.MustCompile(`x509: |Certificate chain is not complete|tls: failed to verify`), cause{
 		"it does not trust the TLS certificate of %s", trustRemedy}},
 	{regexp.MustCompile(`bad handshake`), cause{
-		"its WebSocket to %s is refused", "Check that proxies and Rancher's load balancer pass WebSocket upgrades on."}},
+		"its WebSocket to %s is refused", "If its Secret was changed while it ran, restart the agent. Otherwise check that proxies and Rancher's load balancer pass WebSocket upgrades on."}},
 	{regexp.MustCompile(`/ping is not accessible|i/o timeout|connection refused|no route to host`), cause{
-		"it cannot reach %s from the child", "Check firewalls, network policies and proxies between the child's pods and Rancher."}},
+		"it cannot reach %s from the child", "Check firewalls, network policies and proxies between the child's pods and Rancher, and that the key url of the agent's Secret has that address too."}},
 	{regexp.MustCompile(`failed to apply feature args|jailer\.sh`), cause{
 		"it starts on default features, as a server and not as an agent of %s", "Check CATTLE_FEATURES against the agent's version."}},
 }

@@ -52,13 +52,9 @@ func (s *Snapshot) redeployed() bool {
 	return ok && s.Deployment.Exists() && s.hasOurToken() && string(secret.Data["namespace"]) == s.Rancher.Name
 }
 
-func (s *Snapshot) redeployAsked() bool {
-	return s.Rancher.Annotations[rancher.ForceDeployAnnotation] == "true"
-}
-
 // RancherBusy reports whether Rancher has been asked to deploy the agent, or is trying to anyway.
 func (s *Snapshot) RancherBusy() bool {
-	return s.redeployAsked() || s.Rancher.AgentDeployed().Status != metav1.ConditionTrue
+	return s.Rancher.Annotations[rancher.ForceDeployAnnotation] == "true" || s.Rancher.AgentDeployed().Status != metav1.ConditionTrue
 }
 
 // lacks lists what Rancher's own agent would have that matters, and this one has not. A redeploy
@@ -98,12 +94,12 @@ func (s *Snapshot) redeployNeedless() bool {
 		return false
 	}
 	what, known := s.lacks()
-	return s.redeployed() || s.redeployAsked() || known && len(what) == 0 || s.pinned() && !s.known().Repointed
+	return s.redeployed() || s.RancherBusy() || known && len(what) == 0 || s.pinned() && !s.known().Repointed
 }
 
 func redeployPending(s *Snapshot, _ time.Time) []finding.Finding {
 	what, known := s.lacks()
-	if !s.known().RedeployPending || !known || s.redeployNeedless() || !s.Rancher.Connected() || s.RancherBusy() {
+	if !s.known().RedeployPending || !known || s.redeployNeedless() || !s.Rancher.Connected() {
 		return nil
 	}
 	f := finding.RedeployPending.On(Ref, "The agent comes from the import manifest, and lacks what only Rancher can give it: %s.", strings.Join(what, ", ")).

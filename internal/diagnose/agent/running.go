@@ -20,6 +20,9 @@ import (
 // cause is why an agent does not run, and what to do about it. The zero cause is none.
 type cause struct{ what, remedy string }
 
+// deliver ends a remedy that changes the agent's settings in Rancher.
+const deliver = " Rancher cannot deliver that while the agent is down, so then delete Deployment cattle-system/cattle-cluster-agent: it is restored with the change."
+
 func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	d, ok := s.Deployment.Found()
 	if !ok || !s.Pods.Exists() || !s.ReplicaSets.Exists() || ptr.Deref(d.Spec.Replicas, 1) == 0 ||
@@ -76,7 +79,7 @@ func (s *Snapshot) refused(d *appsv1.Deployment) cause {
 			"The agent runs as root. If that is acceptable, exempt namespace cattle-system in the cluster's Pod Security admission configuration."}
 	case strings.Contains(message, "quota"):
 		return cause{"a ResourceQuota refuses it: " + message,
-			"Raise the quota of namespace cattle-system, or set the agent's resources in the Rancher cluster's agent customization."}
+			"Raise the quota of namespace cattle-system, or set the agent's resources in the Rancher cluster's agent customization." + deliver}
 	default:
 		return cause{"the child refuses to create it: " + message, "Create what the message says is lacking, or exempt the agent from the admission rule that it names."}
 	}
@@ -97,9 +100,9 @@ func unschedulable(pod *corev1.Pod) cause {
 	case strings.Contains(message, "node.cloudprovider.kubernetes.io/uninitialized"):
 		why.remedy = "The nodes wait for a cloud controller manager. Install or fix it in the child."
 	case strings.Contains(message, "Insufficient") || strings.Contains(message, "Too many pods"):
-		why.remedy = "Add capacity, or give the agent a priority class in the Rancher cluster's agent customization."
+		why.remedy = "Add capacity. Once the agent is connected, a priority class in the Rancher cluster's agent customization keeps it scheduled."
 	case strings.Contains(message, "taint"):
-		why.remedy = "Add a toleration for that taint to the Rancher cluster's agent customization, or add a node without it."
+		why.remedy = "Add a node without that taint, or add a toleration for it to the Rancher cluster's agent customization." + deliver
 	}
 	return why
 }
@@ -119,7 +122,7 @@ func (s *Snapshot) containerFault(pod *corev1.Pod, container *corev1.Container, 
 		}
 		exit := ptr.Deref(cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated), corev1.ContainerStateTerminated{})
 		if exit.Reason == "OOMKilled" {
-			return cause{fmt.Sprintf("container %s keeps running out of memory", name), "Raise its memory limit in the Rancher cluster's agent customization."}
+			return cause{fmt.Sprintf("container %s keeps running out of memory", name), "Raise its memory limit in the Rancher cluster's agent customization." + deliver}
 		}
 		if known := s.logged(container); status.Name == rancher.AgentContainer && known.what != "" {
 			return cause{"it keeps crashing, because " + known.what, known.remedy}

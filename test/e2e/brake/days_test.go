@@ -87,12 +87,11 @@ func TestIngressOutage(t *testing.T) {
 	f.Expect(f.members[1:]).To(HaveEach(HaveField("Tally()", BeZero())))
 
 	f.Must(f.Rancher.StartIngress())
-	f.wait("Rancher has redeployed the restored agent", func() bool { return deleted.Rancher.Deploys() == 2 })
+	f.wait("the deleted agent is restored", func() bool { return slices.Contains(deleted.Tally().Writes, createAgent) })
 	f.settle()
 	f.Expect(bystanders).To(HaveEach(untouched()))
 	f.Expect([]*member{midRepair, expired}).To(HaveEach(restarted(1, createSecret, patchAgent)))
-	f.Expect(deleted).To(HaveField("Tally()", And(HaveField("Restarts", 2), HaveField("Writes", ContainElement(createAgent)))),
-		"once restored, and once redeployed by Rancher")
+	f.Expect(deleted).To(HaveField("Tally()", HaveField("Restarts", 1)))
 }
 
 func TestRestoreFromBackup(t *testing.T) {

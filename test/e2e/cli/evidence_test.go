@@ -158,8 +158,11 @@ func TestRancherItself(t *testing.T) {
 		s.Must(err)
 		s.Must(s.Rancher.SetSetting(ctx, "internal-server-url", "https://"+closed))
 		path := "/k8s/clusters/" + provisioned.Rancher.ID
-		s.Must(provisioned.SetKubeconfig(ctx, bytes.ReplaceAll(provisioned.Child.Kubeconfig, []byte(provisioned.api.URL()), []byte("https://"+closed+path))))
-		g.Expect(exits(t, 0, check("rke2"))).To(And(ContainSubstring("Skipped"), ContainSubstring("BehindRancher")))
+		throughRancher := func(kubeconfig []byte) {
+			s.Must(provisioned.SetKubeconfig(ctx, bytes.ReplaceAll(kubeconfig, []byte(provisioned.api.URL()), []byte("https://"+closed+path))))
+		}
+		throughRancher(provisioned.Child.Kubeconfig)
+		g.Expect(exits(t, 0, s.Remora("check", s.Namespace+"/rke2", "--rancher-url=https://"+closed))).To(And(ContainSubstring("Skipped"), ContainSubstring("BehindRancher")))
 
 		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: strings.TrimPrefix(provisioned.api.URL(), "https://")})
 		proxy.Transport, err = rest.TransportFor(provisioned.api.RESTConfig(""))
@@ -170,6 +173,7 @@ func TestRancherItself(t *testing.T) {
 		s.Must(os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600))
 		g.Expect(exits(t, 0, s.Remora("check", s.Namespace+"/rke2", "--rancher-url", front.URL, "--rancher-ca-file", ca))).To(ContainSubstring("rke2: Healthy"))
 
+		throughRancher(provisioned.api.Kubeconfig(rancher.APIToken))
 		provisioned.removeAgent(t)
 		provisioned.awaitDisconnect(t)
 		g.Expect(exits(t, 1, check("rke2"))).To(And(ContainSubstring("RancherDisconnected"), Not(ContainSubstring("load balancer"))))

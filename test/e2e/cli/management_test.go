@@ -107,7 +107,7 @@ func TestWithoutClusterAPIOrRemorasCRDs(t *testing.T) {
 		s.Must(child.Client.Update(ctx, published))
 		g.Expect(repair("--dry-run").Stdout).To(ContainSubstring("RestoreObjects"))
 	})
-	t.Run("a Cluster is restored and redeployed with its status in memory", func(t *testing.T) {
+	t.Run("a Cluster is restored with its status in memory", func(t *testing.T) {
 		g := NewWithT(t)
 		s.Must(s.Install(ctx, lab.ClusterAPI))
 		c := simulate(t, s, lab.ClusterOptions{})
@@ -117,7 +117,7 @@ func TestWithoutClusterAPIOrRemorasCRDs(t *testing.T) {
 		g.Expect(reasons(t, s.Remora("check", "-A", "-o", "json"))).To(ConsistOf(c.Name + ": AgentMissing"))
 		exits(t, 0, s.Remora("repair", "-A", "--yes", quickly))
 		g.Expect(c.Healthy(ctx)).To(Succeed())
-		g.Expect(c.Rancher.Deploys()).To(Equal(2))
+		g.Expect(c.Rancher.Deploys()).To(Equal(1))
 	})
 }
 

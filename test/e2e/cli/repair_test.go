@@ -5,11 +5,14 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/management"
@@ -43,16 +46,18 @@ func TestRepairRestoresAWipedAgent(t *testing.T) {
 	g.Expect(hub.Writes(s.User())).To(BeEmpty())
 	g.Expect(hub.Writes(lab.RemoraUser)).To(BeEmpty())
 
-	// One answer covers the restore and the redeploy that follows it.
 	agreed := inTerminal(t, s, nil, "repair", name, quickly)
 	agreed.shows(`\[y/N\]`)
 	agreed.types("Yes\n")
 	agreed.exits(0)
 	g.Expect(c.Healthy(ctx)).To(Succeed())
-	g.Expect(c.Rancher.Deploys()).To(Equal(2))
+	g.Expect(c.Rancher.Deploys()).To(Equal(1))
 	status, err := labtest.ReadStatus(ctx, s.Lab, c)
 	s.Must(err)
-	g.Expect(status.Repairs).To(And(HaveLen(2), HaveEach(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
+	g.Expect(status.Repairs).To(HaveExactElements(And(HaveField("Outcome", v1alpha1.OutcomeConfirmed), HaveField("By", ContainSubstring(s.User())))))
+	var events eventsv1.EventList
+	s.Must(s.Client.List(ctx, &events, client.InNamespace(s.Namespace)))
+	g.Expect(events.Items).To(ContainElements(HaveField("Reason", "RestoreObjects"), HaveField("Reason", "RepairConfirmed")))
 
 	child, hub = c.Child.Server.Mark(), s.Management.Mark()
 	g.Expect(exits(t, 0, s.Remora("repair", name))).To(ContainSubstring("nothing that may be repaired"))
@@ -156,6 +161,23 @@ func TestRepairGoesThroughTheBrake(t *testing.T) {
 		}
 		g.Expect(events).To(Equal([]string{"applied", "confirmed", "applied", "confirmed", "applied", "confirmed"}), output)
 	})
+	t.Run("commands that run at once share the window", func(t *testing.T) {
+		damage(t, scaleDown)
+		var commands sync.WaitGroup
+		for _, c := range fleet {
+			c.Rancher.Freeze(true)
+			commands.Go(func() {
+				s.Remora("repair", c.Key().String(), "--repair-window=1", "--allow=ScaleUpAgent", "--yes", "--confirm-timeout=3s")
+			})
+		}
+		commands.Wait()
+		NewWithT(t).Expect(writes()).To(Equal(1))
+		for _, c := range fleet {
+			c.Rancher.Freeze(false)
+			s.Must(c.Child.EditAgent(ctx, func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(1)) }))
+			s.Must(c.WaitHealthy(ctx))
+		}
+	})
 	t.Run("a failure holds the rest, also in the next run", func(t *testing.T) {
 		g := NewWithT(t)
 		damage(t, lab.SetEnv(features, "nonsense"))
@@ -171,14 +193,20 @@ func TestRepairGoesThroughTheBrake(t *testing.T) {
 
 func TestRepairBesideAManagerThatOnlyObserves(t *testing.T) {
 	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
-	c := simulate(t, s, lab.ClusterOptions{})
+	// One answer covers the restore, and the redeploy that the priority class calls for.
+	c := simulate(t, s, lab.ClusterOptions{Rancher: rancher.ClusterOptions{Spec: rancher.ClusterSpec{
+		Customization: &rancher.Customization{Scheduling: &rancher.Scheduling{PriorityClass: &rancher.PriorityClass{Value: 1000}}},
+	}}})
 	s.StartManager("--mode=Observe", quickly)
 	agent, err := c.Child.Agent(ctx)
 	s.Must(err)
 	s.Must(c.Child.Client.Delete(ctx, agent))
 	s.WaitReady(c.Cluster, "AgentMissing")
 
-	exits(t, 0, s.Remora("repair", c.Key().String(), "--yes", quickly))
+	term := inTerminal(t, s, nil, "repair", c.Key().String(), quickly)
+	term.shows(`\[y/N\]`)
+	term.types("y\n")
+	term.exits(0)
 	g.Expect(s.WaitSettled(c.Cluster).Repairs).To(And(HaveLen(2), HaveEach(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
 	g.Expect(c.Rancher.Deploys()).To(Equal(2))
 }

@@ -46,7 +46,7 @@ func TestF28_RepairLoopStopsAndNamesTheFieldManager(t *testing.T) {
 
 	// A loop never keeps a deleted agent from coming back.
 	f.Must(f.c.Child.Client.Delete(f.ctx, f.agent()))
-	f.expectRepair("AgentMissing", v1alpha1.RestoreObjects, createCredentials, "create deployments cattle-cluster-agent", askRancher)
+	f.expectRepair("AgentMissing", v1alpha1.RestoreObjects, createCredentials, "create deployments cattle-cluster-agent")
 	f.Expect(f.status().Finding("RepairLoop")).To(BeZero())
 }
 

@@ -119,7 +119,7 @@ func TestF12_RebuiltClusterIsAdoptedOnceAllowed(t *testing.T) {
 		"create namespaces cattle-system", "create serviceaccounts cattle", createCredentials,
 		"create clusterroles cattle-admin", "create clusterrolebindings cattle-admin-binding",
 		"create clusterroles proxy-clusterrole-kubeapiserver", "create clusterrolebindings proxy-role-binding-kubernetes-master",
-		"create services cattle-cluster-agent", "create deployments cattle-cluster-agent", askRancher)
+		"create services cattle-cluster-agent", "create deployments cattle-cluster-agent")
 	f.Expect(f.status().ChildUID).NotTo(Or(BeEmpty(), Equal(known)))
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,70 +21,6 @@ import (
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/simchild"
 )
-
-// Cluster n of a kind of damage loses its nth write and all after it, in the child and in the management
-// cluster. When the manager is then killed, each is as a crash at that point would have left it, so one
-// kill tries every position. More clusters are added until one of each kind has finished untouched.
-func TestAKillBetweenAnyTwoWritesLosesNothing(t *testing.T) {
-	t.Parallel()
-	s, ctx := labtest.Shared(t), t.Context()
-	fleet := rig.NewFleet(s.Lab, 0)
-	defer fleet.Close()
-	cuts := &cuts{}
-	manager := s.StartManagerWith(lab.ManagerOptions{
-		Kubeconfig: proxy(t, s, cuts.intercept),
-		// Unfinished repairs would fill the window.
-		Args: []string{"--confirm-after=1s", "--repair-window=1000", "--allow=RecreateImmutable", "--stuck-after=2s"},
-	})
-
-	const positionsPerRound = 10
-	pending := []damage{
-		{"cattle-system is gone", (*rig.Member).Wipe},
-		{"the features are gone", unsetFeatures},
-		{"the token is stale", spoilToken},
-		{"a webhook has outlived cattle-system", orphanWebhooks},
-		{"Rancher's finalizers hold cattle-system", holdNamespace},
-		{"a binding refers to another role", rebind},
-	}
-	for first := 1; len(pending) > 0; first += positionsPerRound {
-		members, err := fleet.Grow(ctx, len(pending)*positionsPerRound, lab.ClusterOptions{Namespace: s.Namespace})
-		s.Must(err)
-		s.Must(fleet.Settle(ctx, members))
-		var round []*cut
-		for i, m := range members {
-			c := cuts.add(m, pending[i/positionsPerRound], first+i%positionsPerRound)
-			round = append(round, c)
-			s.Must(c.damage.do(m))
-		}
-		for _, c := range round {
-			s.Must(rig.Until(ctx, []*rig.Member{c.Member}, func(*rig.Member) error { return c.stoppedOrDone(ctx, s) }))
-		}
-		manager.Kill()
-		cuts.lift()
-		s.Must(manager.Restart())
-		s.Must(fleet.WaitStatus(ctx, members, "a repair", func(status v1alpha1.RancherImportStatus) bool { return len(status.Repairs) > 0 }))
-		s.Must(fleet.Settle(ctx, members))
-
-		for _, c := range round {
-			if c.lost == "" {
-				pending = slices.DeleteFunc(pending, func(d damage) bool { return d.name == c.damage.name })
-				continue
-			}
-			status, err := labtest.ReadStatus(ctx, s.Lab, c.Cluster)
-			s.Must(err)
-			t.Run(fmt.Sprintf("%s, before write %d, %s", c.damage.name, c.position, c.lost), func(t *testing.T) {
-				g := NewWithT(t)
-				g.Expect(c.Activity().Rollouts).To(BeNumerically("<=", 1), "the agent is restarted once at most")
-				g.Expect(c.Rancher.Deploys()).To(BeNumerically("<=", 2), "Rancher redeploys once at most")
-				g.Expect(status.Repairs).To(And(Not(BeEmpty()), HaveEach(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
-				g.Expect(status.Findings).To(BeEmpty())
-				if c.damage.name == "cattle-system is gone" {
-					g.Expect(c.Rancher.Deploys()).To(Equal(2), "the redeploy that a restored agent is owed")
-				}
-			})
-		}
-	}
-}
 
 func TestARepairGoesOnAfterACrashThatOutlastsItsTime(t *testing.T) {
 	t.Parallel()

@@ -152,7 +152,7 @@ func TestF33_TheAddonProvidersAgentGetsNoRival(t *testing.T) {
 			x.patch(x.Client, ranchers.Object(), `{"spec":{"agentNamespace":%q}}`, x.fleet.Namespace)
 			x.Expect(x.finding("FleetOwnerConflict", "Rancher's").Severity).To(Equal(v1alpha1.SeverityWarning))
 		})
-		x.reportsOnly("FleetAgentMissing", "FleetOwnerConflict")
+		x.withheld("FleetAgentMissing", v1alpha1.HeldByFinding, "FleetOwnerConflict")
 	})
 }
 
@@ -162,7 +162,7 @@ func TestFleetIsLeftAloneWhereTheClusterIsNotOurs(t *testing.T) {
 	x.Must(x.fleet.Break(ctx, fleet.Deleted))
 	manager := x.start(allowBoth)
 
-	x.step("not selected", func() { x.reportsOnly("FleetAgentMissing", "not selected") })
+	x.step("not selected", func() { x.withheld("FleetAgentMissing", v1alpha1.HeldBySelection, "not selected") })
 	x.step("the child hosts a Rancher", func() {
 		service := &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: rancher.AgentNamespace, Name: "rancher"},
@@ -170,7 +170,7 @@ func TestFleetIsLeftAloneWhereTheClusterIsNotOurs(t *testing.T) {
 		}
 		x.Must(x.c.Child.Client.Create(ctx, service))
 		x.patch(x.Client, x.c.Object(), `{"metadata":{"labels":{%q:"true"}}}`, lab.AutoImportLabel)
-		x.reportsOnly("FleetAgentMissing", "its own Rancher")
+		x.withheld("FleetAgentMissing", v1alpha1.HeldByOwner, "its own Rancher")
 		manager.Kill()
 		x.Must(x.c.Child.Client.Delete(ctx, service))
 	})
@@ -178,7 +178,7 @@ func TestFleetIsLeftAloneWhereTheClusterIsNotOurs(t *testing.T) {
 		x.c.Rancher.Freeze(true)
 		x.Must(x.c.Child.EditAgent(ctx, lab.SetEnv("CATTLE_SERVER", "https://other.example.com")))
 		manager = x.start(allowBoth)
-		x.reportsOnly("FleetAgentMissing", "while ServerURLMismatch stands")
+		x.withheld("FleetAgentMissing", v1alpha1.HeldByIdentity, "while ServerURLMismatch stands")
 		manager.Kill()
 		x.Must(x.c.Child.EditAgent(ctx, lab.SetEnv("CATTLE_SERVER", x.Rancher.URL())))
 		x.c.Rancher.Freeze(false)

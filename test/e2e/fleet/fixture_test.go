@@ -147,6 +147,13 @@ func (x *subject) reportsOnly(reason v1alpha1.Reason, words string) v1alpha1.Fin
 	return f
 }
 
+// withheld waits for a finding whose action may not run, and sees that nothing was written.
+func (x *subject) withheld(reason v1alpha1.Reason, by v1alpha1.Hold, words string) {
+	x.t.Helper()
+	x.Expect(x.finding(reason, words).HeldBy).To(Equal(by))
+	x.Expect(x.writes()).To(BeEmpty())
+}
+
 func (x *subject) condition(conditionType string, status metav1.ConditionStatus, reason string) labtest.Status {
 	x.t.Helper()
 	return x.WaitStatus(x.c, conditionType+" with reason "+reason, func(s labtest.Status) bool {

@@ -204,11 +204,9 @@ func (s site) deleteAgent(c imported) {
 	s.Must(c.Child.Client.Delete(s.ctx, agent))
 }
 
-// expectRestore deletes the agent, and waits until it is back and Rancher has redeployed it.
+// expectRestore deletes the agent, and waits until it is back.
 func (s site) expectRestore(c imported) {
 	s.t.Helper()
-	deploys := c.Rancher.Deploys()
 	s.deleteAgent(c)
-	s.WaitStatus(c.Cluster, "Rancher's redeploy", func(labtest.Status) bool { return c.Rancher.Deploys() > deploys })
 	s.WaitSettled(c.Cluster)
 }

@@ -29,7 +29,7 @@ func find(t *testing.T, program string) string {
 	t.Helper()
 	path, err := tools.FindDebian(t.Context(), program, "prometheus")
 	if errors.Is(err, tools.ErrNotFound) {
-		t.Skip(err)
+		labtest.Lacks(t, err)
 	}
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return path

@@ -120,8 +120,8 @@ func TestF22_NothingIsUnblockedInAChildThatHostsARancher(t *testing.T) {
 		Should(MatchError(apierrors.IsNotFound, "IsNotFound"), "the namespace takes the Service with it")
 	x.writesNothing()
 	x.finds("HostsRancher")
-	x.finds("WebhookBlocking", reportOnly())
-	x.finds("NamespaceTerminating", reportOnly(), says(rancher.NamespaceFinalizer))
+	x.finds("WebhookBlocking", heldBy(v1alpha1.HeldByOwner))
+	x.finds("NamespaceTerminating", heldBy(v1alpha1.HeldByOwner), says(rancher.NamespaceFinalizer))
 }
 
 func TestTheAgentOfAClusterThatRancherProvisionedIsOnlyReported(t *testing.T) {
@@ -131,7 +131,7 @@ func TestTheAgentOfAClusterThatRancherProvisionedIsOnlyReported(t *testing.T) {
 	x.start()
 
 	x.finds("ManagedByRancher")
-	x.finds("NamespaceMissing", reportOnly())
+	x.finds("NamespaceMissing", heldBy(v1alpha1.HeldBySelection))
 	x.writesNothing()
 }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/crds"
 	"github.com/remora/remora/test/lab/rancher"
@@ -47,7 +48,7 @@ func TestRancherClustersThatAppearOrAreReplacedLaterAreFollowed(t *testing.T) {
 			x.writesNothing()
 
 			x.must(x.Link(x.ctx, link, rancher.ClusterOptions{}))
-			x.Expect(x.repairs(createContents...).RancherCluster).To(Equal(x.Rancher.ID))
+			x.Expect(x.repairs(restoreNamespace...).RancherCluster).To(Equal(x.Rancher.ID))
 			x.Expect(x.Rancher.Accepts(string(x.credentials().Data["token"]))).To(BeTrue())
 		})
 	}
@@ -73,7 +74,7 @@ func TestOwnerLabelsThatNameAnUnselectedClusterCauseNoWrite(t *testing.T) {
 	expectDiagnosisOnly := func(x *subject) {
 		x.pass()
 		x.finds("NotSelected")
-		x.finds("NamespaceMissing", reportOnly())
+		x.finds("NamespaceMissing", heldBy(v1alpha1.HeldBySelection))
 		x.writesNothing()
 	}
 	x.step("no label", expectDiagnosisOnly)

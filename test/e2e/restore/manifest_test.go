@@ -105,15 +105,12 @@ func TestRancherURLIsForRemoraAndNotForTheAgent(t *testing.T) {
 	x := imported(t)
 	inside := relayToRancher(x)
 	x.wipe()
-	x.Rancher.HoldDeploys(true)
 	x.start("--rancher-url=https://" + inside.address + "/")
 
-	x.Eventually(x.writes).Should(ContainElement(askRedeploy))
+	x.repairs(restoreNamespace...)
 	x.Expect(inside.connections.Load()).To(BeNumerically(">", 0))
 	x.Expect(lab.Env(x.agent(), "CATTLE_SERVER")).To(Equal(x.s.Rancher.URL()))
 	x.Expect(string(x.credentials().Data["url"])).To(Equal(x.s.Rancher.URL()))
-	x.Rancher.HoldDeploys(false)
-	x.repairs(restoreNamespace...)
 }
 
 func TestProxyVariablesApplyToTheDownload(t *testing.T) {

@@ -42,7 +42,7 @@ func TestTheRancherImportTellsTheStory(t *testing.T) {
 		x.Expect(x.repairs(restoreNamespace...).Repairs).To(ContainElement(And(
 			confirmed(v1alpha1.RestoreObjects, "NamespaceMissing"), says("Namespace cattle-system"))))
 		x.Eventually(x.events).Should(ContainElements(
-			"Warning NamespaceMissing", "Normal RestoreObjects", "Normal RequestRancherRedeploy", "Normal RepairConfirmed", "Normal Healthy"))
+			"Warning NamespaceMissing", "Normal RestoreObjects", "Normal RepairConfirmed", "Normal Healthy"))
 	})
 	x.step("a deleted RancherImport comes back", func(x *subject) {
 		x.kubectl("delete", "rancherimport", x.Name, "--wait=false")

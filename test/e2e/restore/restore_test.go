@@ -19,13 +19,12 @@ func TestF01_DeletedNamespaceComesBackWithFeatures(t *testing.T) {
 	x.wipe()
 	x.awaitDisconnect()
 	x.Expect(x.Rancher.AgentDeployed()).To(BeTrue(), "Rancher's record is stale")
-	x.Rancher.HoldDeploys(true)
 	x.start()
 
 	x.step("the first write of the agent is enough to connect", func(x *subject) {
 		x.Eventually(x.Rancher.Connected).Should(BeTrue())
 		writes, agent := x.childWrites(), x.agent()
-		x.Expect(writes).To(ConsistOf(createContents))
+		x.Expect(writes).To(ConsistOf(restoreNamespace))
 		x.Expect([]string{writes[0], writes[len(writes)-1]}).To(Equal([]string{createNamespace, createAgent}))
 		x.Expect(agent.Generation).To(BeEquivalentTo(1))
 		x.Expect(lab.Env(agent, features)).To(Equal(generic215))
@@ -35,16 +34,32 @@ func TestF01_DeletedNamespaceComesBackWithFeatures(t *testing.T) {
 		x.Expect(string(secret.Data["token"])).To(Equal(x.Rancher.Token(rancher.SystemToken)))
 		x.Expect(lab.Env(x.agent(), "CATTLE_CREDENTIAL_NAME")).To(Equal(secret.Name))
 	})
-	x.step("Rancher is asked once to redeploy it, whatever restarts meanwhile", func(x *subject) {
-		x.await(HaveField("Repairs", ContainElement(And(HaveField("Action", v1alpha1.RequestRancherRedeploy), HaveField("Outcome", v1alpha1.OutcomeApplied)))))
-		x.must(x.manager.Restart())
-		x.pass()
-		x.Rancher.HoldDeploys(false)
+	x.step("that start is the only one, and the record lists each write", func(x *subject) {
 		status := x.repairs(restoreNamespace...)
-		x.Expect(x.Rancher.Deploys()).To(Equal(2))
-		x.Expect(status.Repairs).To(HaveExactElements(
-			confirmed(v1alpha1.RestoreObjects, "NamespaceMissing"), confirmed(v1alpha1.RequestRancherRedeploy, "RedeployPending")))
+		x.Expect(x.Rancher.Deploys()).To(Equal(1))
+		x.Expect(status.Repairs).To(HaveExactElements(And(
+			confirmed(v1alpha1.RestoreObjects, "NamespaceMissing"), HaveField("ID", Not(BeEmpty())), HaveField("By", "manager"),
+			HaveField("Writes", And(HaveLen(len(restoreNamespace)), HaveEach(And(HaveField("Verb", v1alpha1.Create), HaveField("State", v1alpha1.WriteMade))))))))
 	})
+}
+
+func TestRancherIsAskedOnceForWhatOnlyItsOwnAgentHas(t *testing.T) {
+	s := shared(t)
+	x := about(t, s, s.Import(lab.ClusterOptions{Rancher: rancher.ClusterOptions{Spec: rancher.ClusterSpec{
+		Customization: &rancher.Customization{Scheduling: &rancher.Scheduling{PriorityClass: &rancher.PriorityClass{Value: 1000}}},
+	}}}))
+	x.wipe()
+	x.Rancher.HoldDeploys(true)
+	x.start()
+
+	x.await(HaveField("Repairs", ContainElement(And(HaveField("Action", v1alpha1.RequestRancherRedeploy), HaveField("Outcome", v1alpha1.OutcomeApplied)))))
+	x.must(x.manager.Restart())
+	x.pass()
+	x.Rancher.HoldDeploys(false)
+	x.Expect(x.repairs(append(restoreNamespace, askRedeploy)...).Repairs).To(HaveExactElements(
+		confirmed(v1alpha1.RestoreObjects, "NamespaceMissing"), confirmed(v1alpha1.RequestRancherRedeploy, "RedeployPending")))
+	x.Expect(x.Rancher.Deploys()).To(Equal(2))
+	x.Expect(x.agent().Spec.Template.Spec.PriorityClassName).NotTo(BeEmpty())
 }
 
 func TestARestoredAgentHasTheImageOverrideAtOnce(t *testing.T) {
@@ -52,13 +67,10 @@ func TestARestoredAgentHasTheImageOverrideAtOnce(t *testing.T) {
 	s := shared(t)
 	x := about(t, s, s.Import(lab.ClusterOptions{Rancher: rancher.ClusterOptions{Spec: rancher.ClusterSpec{AgentImageOverride: image}}}))
 	x.wipe()
-	x.Rancher.HoldDeploys(true)
 	x.start()
 
-	x.Eventually(x.Child.Agent).WithArguments(x.ctx).Should(And(
-		HaveField("Generation", BeEquivalentTo(1)), WithTransform(lab.AgentContainer, HaveField("Image", image))))
-	x.Rancher.HoldDeploys(false)
 	x.repairs(restoreNamespace...)
+	x.Expect(x.agent()).To(And(HaveField("Generation", BeEquivalentTo(1)), WithTransform(lab.AgentContainer, HaveField("Image", image))))
 }
 
 func TestF04_DeletedSecretComesBackWithoutARestart(t *testing.T) {
@@ -94,7 +106,7 @@ func TestDamageToEachObjectIsNoticedByWatch(t *testing.T) {
 		time.Sleep(time.Second) // Creation times are in whole seconds, and the new account must be younger than the pod.
 		x.remove(&corev1.ServiceAccount{ObjectMeta: inAgentNamespace("cattle")})
 	}, createAccount, patchAgent)
-	unseenByRancher("Deployment", func(x *subject) { x.remove(x.agent()) }, createSecret, createAgent, askRedeploy)
+	unseenByRancher("Deployment", func(x *subject) { x.remove(x.agent()) }, createSecret, createAgent)
 	unseenByRancher("Namespace", func(x *subject) { x.remove(agentNamespace()) }, restoreNamespace...)
 }
 

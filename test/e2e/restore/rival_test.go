@@ -9,6 +9,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/lab/rancher"
 )
 
 func TestTurtlesRecreatesTheAgentBeforeRemoraLooks(t *testing.T) {
@@ -18,8 +19,10 @@ func TestTurtlesRecreatesTheAgentBeforeRemoraLooks(t *testing.T) {
 	x.awaitDisconnect()
 	x.start()
 
-	x.Expect(x.repairs(patchAgent).Repairs).To(ConsistOf(confirmed(v1alpha1.CorrectAgent, "FeaturesMissing")))
+	x.Expect(x.repairs(patchAgent, askRedeploy).Repairs).To(ConsistOf(
+		confirmed(v1alpha1.CorrectAgent, "FeaturesMissing"), confirmed(v1alpha1.RequestRancherRedeploy, "RedeployPending")))
 	x.Expect(lab.Env(x.agent(), features)).To(Equal(generic215))
+	x.Expect(string(x.credentials().Data["token"])).To(Equal(x.Rancher.Token(rancher.SystemToken)))
 }
 
 func TestTurtlesRecreatesTheAgentBetweenTheReadAndTheCreate(t *testing.T) {

@@ -115,7 +115,7 @@ func TestF09_NothingIsRestoredWhileRanchersCleanupJobRuns(t *testing.T) {
 	x.start()
 
 	x.finds("CleanupInProgress", says(job))
-	x.finds("NamespaceMissing", reportOnly())
+	x.finds("NamespaceMissing", heldBy(v1alpha1.HeldByFinding))
 	x.writesNothing()
 
 	x.must(x.Rancher.FinishCleanup(x.ctx, job))

@@ -50,13 +50,10 @@ func TestEveryRancherVersion(t *testing.T) {
 				x.Expect(lab.Env(x.agent(), features)).To(Equal(written))
 			})
 			x.step("a deleted namespace is restored with the system token", func(x *subject) {
-				x.Rancher.HoldDeploys(true)
 				x.atOnce(x.wipe)
-				x.Eventually(x.writes).Should(ContainElement(askRedeploy))
+				x.repairs(restoreNamespace...)
 				x.Expect(lab.Env(x.agent(), features)).To(Equal(written))
 				x.Expect(string(x.credentials().Data["token"])).To(Equal(x.Rancher.Token(rancher.SystemToken)))
-				x.Rancher.HoldDeploys(false)
-				x.repairs(restoreNamespace...)
 			})
 		})
 	}
@@ -93,14 +90,12 @@ func TestPullSecretsADisruptionBudgetAndAnInitContainerAreRestored(t *testing.T)
 		}},
 	}}))
 	x.wipe()
-	x.Rancher.HoldDeploys(true)
 	x.start()
 
 	writes := x.expectManifestRestored()
 	x.Expect(writes).To(ContainElements("create secrets/registry-a", "create secrets/registry-b", HavePrefix("create poddisruptionbudgets/")))
 	x.Expect(x.agent().Spec.Template.Spec).To(And(HaveField("InitContainers", HaveLen(1)), HaveField("ImagePullSecrets", HaveLen(2))))
-	x.Rancher.HoldDeploys(false)
-	x.repairs(append(writes, askRedeploy)...)
+	x.repairs(writes...)
 }
 
 // expectManifestRestored waits for one create of the namespace and of each object that the import manifest puts in it.

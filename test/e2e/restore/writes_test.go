@@ -25,14 +25,12 @@ const (
 )
 
 var (
-	createContents = []string{createNamespace, createAccount, createSecret, createService, createAgent}
-	createRBAC     = []string{
+	restoreNamespace = []string{createNamespace, createAccount, createSecret, createService, createAgent}
+	createRBAC       = []string{
 		"create clusterroles/cattle-admin", "create clusterrolebindings/cattle-admin-binding",
 		"create clusterroles/proxy-clusterrole-kubeapiserver", "create clusterrolebindings/proxy-role-binding-kubernetes-master",
 	}
-	// restoreNamespace is the whole repair of a deleted cattle-system, and firstImport that of an empty child.
-	restoreNamespace = slices.Concat(createContents, []string{askRedeploy})
-	firstImport      = slices.Concat(createContents, createRBAC)
+	firstImport = slices.Concat(restoreNamespace, createRBAC)
 )
 
 type marks struct{ child, management kube.Mark }

@@ -111,7 +111,7 @@ func (s *Scenario) begin(err error) *Scenario {
 func (s *Scenario) Must(err error) {
 	s.t.Helper()
 	if errors.Is(err, tools.ErrNotFound) {
-		s.t.Skip(err)
+		Lacks(s.t, err)
 	}
 	if err != nil {
 		s.t.Fatal(err)
@@ -235,7 +235,16 @@ func Upstream(t testing.TB, name string) string {
 	}
 	path := filepath.Join(module, "..", "shared", "upstream", name)
 	if _, err := os.Stat(path); err != nil {
-		t.Skipf("no upstream file: %v", err)
+		Lacks(t, err)
 	}
 	return path
+}
+
+// Lacks skips a test that needs a program or a file that this machine does not have. CI must have all, so there it fails.
+func Lacks(t testing.TB, err error) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	}
+	t.Skip(err)
 }
