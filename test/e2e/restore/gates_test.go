@@ -71,7 +71,7 @@ func TestF21_APausedAmbiguousOrDeletingClusterGetsNoWrite(t *testing.T) {
 		x.repairs(createService)
 
 		x.gate("with no proof, two claimants are ambiguous", metav1.ConditionFalse, "AmbiguousLink", func(x *subject) {
-			x.must(x.s.Client.Delete(x.ctx, &v1alpha1.RancherImport{ObjectMeta: named(x.Namespace, x.Name)}))
+			x.kubectl("delete", "rancherimport", x.Name, "--wait=false")
 			x.finds("AmbiguousLink", says(x.Rancher.ID), says(second.ID))
 		}, func(x *subject) {
 			unowned := x.rancherCluster()
