@@ -25,14 +25,13 @@ type scenario struct {
 // agentStarts is how many agent pods each scenario may start, for an agent with one replica.
 var agentStarts = map[string]struct{ least, most int }{
 	// Turtles' agent, Rancher's own, and Rancher's restart of a new cluster, which can overtake another.
-	firstImport: {2, 3},
-	"pod":       {1, 1},
-	// The restored agent, and the redeploy that Remora then asks for.
-	"namespace":  {2, 2},
-	"deployment": {2, 2},
-	// Turtles' agent, and the same with its features.
-	"namespace-turtles":       {2, 2},
-	"deployment-turtles":      {2, 2},
+	firstImport:  {2, 3},
+	"pod":        {1, 1},
+	"namespace":  {1, 1},
+	"deployment": {1, 1},
+	// Turtles' agent, the same with its features, and Rancher's own, which has the token that Rancher follows.
+	"namespace-turtles":       {3, 3},
+	"deployment-turtles":      {3, 3},
 	"secret":                  {0, 0},
 	"secret-turtles":          {1, 1},
 	"service-account":         {1, 1},
@@ -40,7 +39,7 @@ var agentStarts = map[string]struct{ least, most int }{
 	"binding":                 {0, 0},
 	"binding-turtles":         {1, 1},
 	// Remora's correction can overtake the pod without features.
-	"second-apply":   {1, 2},
+	"second-apply":   {2, 3},
 	"token-rotation": {1, 1},
 	"token-expiry":   {1, 1},
 	"fleet-agent":    {0, 0},
@@ -54,6 +53,8 @@ var (
 	turtlesHooks = []hook{stopTurtles, startTurtles}
 	restore      = actions{v1alpha1.RestoreObjects}
 	correct      = actions{v1alpha1.CorrectAgent}
+
+	correctAndRedeploy = actions{v1alpha1.CorrectAgent, v1alpha1.RequestRancherRedeploy}
 )
 
 var scenarios = []scenario{
@@ -63,7 +64,7 @@ var scenarios = []scenario{
 	{name: "token-rotation", prepare: (*play).needRotation, damage: (*play).rotateToken},
 	{
 		name: "second-apply", prepare: (*play).needRanchersAgent, damage: (*play).applyImportManifest,
-		want: reasons{"FeaturesMissing"}, repairs: correct,
+		want: reasons{"FeaturesMissing"}, repairs: correctAndRedeploy,
 	},
 	{
 		name: "token-expiry", prepare: (*play).needTurtlesToken, damage: (*play).expireToken,
@@ -104,11 +105,11 @@ var scenarios = []scenario{
 	},
 	{
 		name: "deployment-turtles", damage: turtlesFirst((*play).rolledOut, (*play).deleteDeployment),
-		want: reasons{"FeaturesMissing"}, repairs: correct,
+		want: reasons{"FeaturesMissing"}, repairs: correctAndRedeploy,
 	},
 	{
 		name: "namespace-turtles", damage: turtlesFirst((*play).rolledOut, (*play).deleteWebhooks, (*play).deleteNamespace),
-		want: reasons{"FeaturesMissing"}, repairs: correct,
+		want: reasons{"FeaturesMissing"}, repairs: correctAndRedeploy,
 	},
 	{
 		name: "fleet-agent", prepare: (*play).needFleetAgent, damage: (*play).deleteFleetAgent,

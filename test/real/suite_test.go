@@ -181,8 +181,6 @@ func (p *play) judge() {
 			p.t.Errorf("%s for %s ended as %s: %s", repair.Action, repair.Reason, repair.Outcome, repair.Message)
 		}
 	}
-	// What a redeploy costs is for agentStarts to judge.
-	actions = slices.DeleteFunc(actions, func(a v1alpha1.Action) bool { return a == v1alpha1.RequestRancherRedeploy && len(p.repairs) > 0 })
 	if !slices.Equal(slices.Compact(actions), p.repairs) {
 		p.t.Errorf("Remora's repairs were %v, want %v", actions, p.repairs)
 	}

@@ -38,13 +38,10 @@ func (p *play) needRotation() {
 // needTurtlesToken gives the agent a token whose rotation Rancher does not follow.
 func (p *play) needTurtlesToken() {
 	p.skipWithoutRotation()
-	if _, secret := p.registrationToken(p.rancherCluster().Name); !bytes.Equal(secret.Data["token"], p.credentials().Data["token"]) {
-		p.needRanchersAgent()
-		p.record.reset()
-		p.applyImportManifest()
-		p.waitFinding("FeaturesMissing")
-		p.settle()
-	}
+	_, secret := p.registrationToken(p.rancherCluster().Name)
+	p.must(p.child.Patch(p.ctx, p.credentials(), merge(`{"stringData":{"token":%q}}`, secret.Data["token"])))
+	p.deletePods()
+	p.settle()
 }
 
 // rotateToken is for Rancher to follow up: it deploys the new value of `system` within the grace period.
