@@ -57,8 +57,8 @@ func (p pass) observeLive(ctx context.Context, seen *observation, step Step) (*d
 	live, rules, s := *seen.Snapshot, seen.rules, *seen.Agent
 	id, m := s.Rancher.Name, p.Management
 	// These reads are large or many. A restore with a token that was just revoked replaces nothing, and the next pass corrects it.
-	costly := m.Cache
-	if slices.ContainsFunc(step.Subjects, disruptive) {
+	costly, risky := m.Cache, slices.ContainsFunc(step.Subjects, disruptive)
+	if risky {
 		costly = m.Live
 	}
 
@@ -71,7 +71,7 @@ func (p pass) observeLive(ctx context.Context, seen *observation, step Step) (*d
 		live.Server, err = rancher.ReadServer(ctx, costly)
 		return err
 	})
-	if step.Manifest != nil && costly == m.Live {
+	if step.Manifest != nil && risky {
 		reads.Go(func() error {
 			s.CurrentToken = p.currentToken(ctx, m.Live, id)
 			return s.CurrentToken.Err()
