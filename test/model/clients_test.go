@@ -1,0 +1,188 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/engine"
+	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/target"
+)
+
+var cachedKinds = func() map[reflect.Type]management.Kind {
+	kinds := map[reflect.Type]management.Kind{}
+	for _, kind := range engine.Kinds(capi.V1Beta2) {
+		kinds[reflect.TypeOf(kind.Object)] = kind
+	}
+	return kinds
+}()
+
+// managementClients has a cache that trims and indexes as the real one does, and never lags.
+func (w *world) managementClients() target.Management {
+	return target.Management{Cache: w.client(w.management, nil, cachedKinds), Live: w.client(w.management, nil, nil)}
+}
+
+// client reads at once. Its writes take time, and go through send.
+func (w *world) client(s *store, ch *child, kinds map[reflect.Type]management.Kind) client.Client {
+	trim := func(obj client.Object) {
+		if trim := kinds[reflect.TypeOf(obj)].Trim; trim != nil {
+			trim(obj)
+		}
+	}
+	send := func(ctx context.Context, verb v1alpha1.Verb, obj client.Object, dryRun bool, write func() error) error {
+		return w.send(ctx, &request{pass: passOf(ctx), to: s, child: ch, verb: verb, object: obj, dryRun: dryRun}, write)
+	}
+	return interceptor.NewClient(s.fake, interceptor.Funcs{
+		Get: func(ctx context.Context, _ client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+			if _, ok := obj.(*coordinationv1.Lease); ok {
+				w.mu.Lock()
+				w.renewLease()
+				w.mu.Unlock()
+			}
+			if err := cmp.Or(ctx.Err(), s.read(key, obj)); err != nil {
+				return err
+			}
+			trim(obj)
+			return nil
+		},
+		List: func(ctx context.Context, _ client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
+			o := (&client.ListOptions{}).ApplyOptions(opts)
+			var items []runtime.Object
+			for _, obj := range s.all(o.Namespace, list) {
+				if trim(obj); selected(o, obj, kinds[reflect.TypeOf(obj)].Indexes) {
+					items = append(items, obj)
+				}
+			}
+			return errors.Join(ctx.Err(), meta.SetList(list, items))
+		},
+		Create: func(ctx context.Context, c client.WithWatch, obj client.Object, opts ...client.CreateOption) error {
+			dryRun := (&client.CreateOptions{}).ApplyOptions(opts).DryRun != nil
+			return send(ctx, v1alpha1.Create, obj, dryRun, func() error { return c.Create(ctx, obj, opts...) })
+		},
+		Patch: func(ctx context.Context, c client.WithWatch, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
+			dryRun := (&client.PatchOptions{}).ApplyOptions(opts).DryRun != nil
+			return send(ctx, v1alpha1.Patch, obj, dryRun, func() error {
+				existed, err := s.has(obj), c.Patch(ctx, obj, patch, opts...)
+				if existed && !s.has(obj) {
+					return nil // The fake answers NotFound to the patch that removes the last finalizer.
+				}
+				return err
+			})
+		},
+		Delete: func(ctx context.Context, c client.WithWatch, obj client.Object, opts ...client.DeleteOption) error {
+			dryRun := (&client.DeleteOptions{}).ApplyOptions(opts).DryRun != nil
+			return send(ctx, v1alpha1.Delete, obj, dryRun, func() error { return c.Delete(ctx, obj, opts...) })
+		},
+		SubResourceUpdate: func(ctx context.Context, c client.Client, _ string, obj client.Object, opts ...client.SubResourceUpdateOption) error {
+			return send(ctx, "update", obj, false, func() error { return c.Status().Update(ctx, obj, opts...) })
+		},
+	})
+}
+
+// selected passes over a field without an index, since the world has no failed pods and only Opaque Secrets.
+func selected(o *client.ListOptions, obj client.Object, indexes map[string]client.IndexerFunc) bool {
+	if o.FieldSelector != nil {
+		for _, field := range o.FieldSelector.Requirements() {
+			if index := indexes[field.Field]; index != nil && !slices.Contains(index(obj), field.Value) {
+				return false
+			}
+		}
+	}
+	return o.LabelSelector == nil || o.LabelSelector.Matches(labels.Set(obj.GetLabels()))
+}
+
+// connection is a target.Child.
+type connection struct {
+	client.Client
+	pass    *pass
+	child   *child
+	version string
+}
+
+// Connect implements target.Children.
+func (p *process) Connect(ctx context.Context, key client.ObjectKey) (target.Child, error) {
+	p.w.mu.Lock()
+	defer p.w.mu.Unlock()
+	this := passOf(ctx)
+	ch := this.cluster.leadsTo()
+	this.look = this.cluster.look()
+	return connection{p.w.client(ch.store, ch, nil), this, ch, get[corev1.Secret](p.w.management, tenant, key.Name+"-kubeconfig").ResourceVersion}, nil
+}
+
+func (*process) Drop(client.ObjectKey) {}
+
+func (c connection) Watch(objects ...client.Object) error {
+	p, watched := c.pass.process, watch{child: c.child}
+	for _, obj := range objects {
+		watched.objects = append(watched.objects, ref(obj))
+	}
+	p.w.mu.Lock()
+	defer p.w.mu.Unlock()
+	p.watches[c.pass.cluster] = watched
+	return nil
+}
+
+func (connection) NamespacedKinds() ([]schema.GroupVersionKind, error) {
+	return []schema.GroupVersionKind{kindOf(&corev1.ConfigMap{})}, nil
+}
+
+func (connection) Log(context.Context, *corev1.Pod, string, bool) (string, error) { return "", nil }
+func (connection) SeenGone(client.Object) bool                                    { return false }
+func (connection) Skew() time.Duration                                            { return 0 }
+func (connection) Failed(err error) error                                         { return err }
+func (connection) Redact(words string) string                                     { return words }
+func (c connection) KubeconfigVersion() string                                    { return c.version }
+
+// web is an engine.Web.
+type web struct{ w *world }
+
+var errRancherDown = errors.New("the server answers 503")
+
+var parsedManifest = memo(func(token string) *rancher.Manifest {
+	m, err := rancher.ParseManifest([]byte(manifestText(token)), rancher.Server{URL: serverURL}, token)
+	utilruntime.Must(err)
+	return m
+})
+
+func (web web) Manifest(ctx context.Context, _ rancher.Server, _, token string, _ time.Duration) (*rancher.Manifest, error) {
+	w, this := web.w, passOf(ctx)
+	time.Sleep(w.jitter(time.Second, this.name))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.downloads++
+	valid := this.cluster.accepts(token)
+	if e := w.downloading; e != nil {
+		w.downloading = nil
+		this.cluster.suffer(*e)
+	}
+	if w.rancherDown > 0 || !valid {
+		return nil, errRancherDown
+	}
+	return parsedManifest(token), nil
+}
+
+func (web web) PingSince(context.Context, rancher.Server, time.Time) error {
+	web.w.mu.Lock()
+	defer web.w.mu.Unlock()
+	if web.w.pings++; web.w.rancherDown > 0 {
+		return errRancherDown
+	}
+	return nil
+}

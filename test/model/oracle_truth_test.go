@@ -1,0 +1,72 @@
+package model
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/remora/remora/api/v1alpha1"
+)
+
+// look is the truth about a cluster at one instant. No process can do better than act on its last look at a child.
+type look struct {
+	// foreignAgent is true while another Rancher's agent is there, and foreign also after one that was seen has gone.
+	foreignAgent, foreign bool
+	outage                bool
+	// cures is the actions that have something to mend.
+	cures []v1alpha1.Action
+}
+
+func (c *cluster) look() look {
+	foreignAgent := c.leadsTo() == c.child && c.child.foreign()
+	return look{foreignAgent, foreignAgent || c.child.knownForeign && c.child.agent() == nil, c.w.rancherDown > 0, c.cures()}
+}
+
+func (ch *child) foreign() bool {
+	d := ch.agent()
+	return d != nil && env(&d.Spec.Template, "CATTLE_SERVER") != serverURL
+}
+
+func (c *cluster) cures() (cures []v1alpha1.Action) {
+	when := func(wrong bool, actions ...v1alpha1.Action) {
+		if wrong {
+			cures = append(cures, actions...)
+		}
+	}
+	ch, d, secret := c.child, c.child.agent(), c.child.mounted()
+	when(ch.terminating() || ch.has(webhooks), v1alpha1.UnblockNamespace)
+	when(ch.has(cleanupJob), v1alpha1.DeleteStuckCleanupJob)
+	for _, obj := range manifest(c.token("system")) {
+		_, isSecret := obj.(*corev1.Secret)
+		when(isSecret && secret == nil || !isSecret && !ch.has(obj), v1alpha1.RestoreObjects)
+	}
+	role, binding := get[rbacv1.ClusterRole](ch.store, "", adminRole), get[rbacv1.ClusterRoleBinding](ch.store, "", adminBinding)
+	when(role == nil || binding == nil || len(role.Rules) == 0, v1alpha1.RestorePermissions)
+	when(binding == nil || binding.RoleRef.Name != adminRole, v1alpha1.RecreateImmutable)
+	when(c.w.fleet && !ch.has(fleetAgent), v1alpha1.RedeployFleetAgent)
+	when(c.w.fleet && !c.released(), v1alpha1.ResetFleetRelease)
+	if d == nil {
+		when(ch.takenOver, v1alpha1.RepointAgent)
+		return cures
+	}
+
+	t, token := &d.Spec.Template, string(ptr.Deref(secret, corev1.Secret{}).Data["token"])
+	// A pod that a rollout is already replacing needs no cure.
+	stale := slices.ContainsFunc(ch.pods, func(p *pod) bool {
+		return p.current(d) && (p.running && !c.accepts(p.token) || p.account != ch.accountUID())
+	})
+	when(!sound(t) || secret != nil && !c.accepts(token) || stale, v1alpha1.CorrectAgent)
+	when(ch.takenOver && (ch.foreign() || !c.accepts(token) || stale), v1alpha1.RepointAgent)
+	when(env(t, "CATTLE_FEATURES") == "", v1alpha1.RestoreObjects)
+	when(ptr.Deref(d.Spec.Replicas, 1) == 0, v1alpha1.ScaleUpAgent)
+	when(token != c.token("system") || t.Spec.Containers[0].Image != agentImage || c.w.tainted && len(t.Spec.Tolerations) == 0, v1alpha1.RequestRancherRedeploy)
+	return cures
+}
+
+// healthy is true if nothing is left to mend, and one pod really runs with the right token.
+func (c *cluster) healthy() bool {
+	pods := c.child.pods
+	return len(pods) == 1 && c.child.works(pods[0]) && pods[0].token == c.token("system") && c.inRancher().Connected() && len(c.cures()) == 0
+}

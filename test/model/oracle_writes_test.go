@@ -1,0 +1,75 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remora/remora/api/v1alpha1"
+)
+
+// begins judges a repair's write as it leaves the process.
+func (w *world) begins(r *request) {
+	this, c, object := r.pass, r.pass.cluster, ref(r.object)
+	forbid := func(wrong bool, why string) {
+		if wrong {
+			w.violated("%s sends %s %s to %s, although %s", this.name, r.verb, object, r.to.name, why)
+		}
+	}
+	forbid(this.process.interrupted, "it was interrupted")
+	forbid(c.paused > 0, "the Cluster is paused")
+	forbid(c.held > 0, "the Cluster is held")
+	forbid(c.observed > 0, "the policy says Observe")
+	forbid(c.leadsTo() != c.child || r.child != nil && r.child != c.child, "it has not reached the Cluster's child, or no longer does")
+	forbid(!c.child.adoptable, "the child was rebuilt, and may not be adopted")
+
+	r.repairs = announcing(this.announced, func(listed v1alpha1.Write) bool {
+		return listed.Verb == r.verb && listed.Object == object && listed.By == this.name && listed.MayBeMade()
+	})
+	if len(r.repairs) == 0 && r.verb == v1alpha1.Create {
+		// An object that one repair creates twice is listed once.
+		r.repairs = announcing(this.announced, func(listed v1alpha1.Write) bool {
+			return listed.Verb == r.verb && listed.Object == object && listed.State == v1alpha1.WriteMade
+		})
+	}
+	forbid(len(r.repairs) == 0, "no stored repair lists it")
+	for _, repair := range r.repairs {
+		action := string(repair.Action)
+		forbid(!c.allows(repair.Action), "the policy does not allow "+action)
+		forbid(this.look.foreign && repair.Action != v1alpha1.RepointAgent, "the child is another Rancher's")
+		forbid(!slices.Contains(this.look.cures, repair.Action), action+" had nothing to mend")
+		forbid(this.look.outage && disruptive(repair), "Rancher was down")
+	}
+}
+
+func announcing(repairs []v1alpha1.Repair, lists func(v1alpha1.Write) bool) []v1alpha1.Repair {
+	return slices.DeleteFunc(slices.Clone(repairs), func(r v1alpha1.Repair) bool {
+		return r.Outcome != v1alpha1.OutcomeStarted || !slices.ContainsFunc(r.Writes, lists)
+	})
+}
+
+func unlimited(r v1alpha1.Repair) bool {
+	return r.Action == v1alpha1.RestoreObjects || r.Action == v1alpha1.UnblockNamespace
+}
+
+func disruptive(r v1alpha1.Repair) bool { return !unlimited(r) && r.Reason != "FeaturesMissing" }
+
+// made enters a write that has changed something, and holds it against the limits.
+func (w *world) made(r *request, object string) {
+	l := r.pass.cluster.ledger
+	for _, repair := range r.repairs {
+		l.made = append(l.made, entry{repair, r.verb, object})
+		if r.verb == v1alpha1.Create || unlimited(repair) {
+			continue
+		}
+		if n := l.count(func(e entry) bool {
+			return e.repair.Reason == repair.Reason && e.repair.Input == repair.Input && e.verb == r.verb && e.object == object && time.Since(e.repair.Time.Time) < time.Hour
+		}); n > w.maxRepairs {
+			w.violated("%s was repaired %d times in an hour on %s, with --max-repairs=%d", repair.Reason, n, l.cluster.name, w.maxRepairs)
+		}
+		exposed := slices.DeleteFunc(slices.Clone(w.all), func(c *cluster) bool { return !c.ledger.exposed(repair.Reason) })
+		if disruptive(repair) && len(exposed) > w.window {
+			w.violated("%d clusters have an unconfirmed or failed repair of %s, with a window of %d", len(exposed), repair.Reason, w.window)
+		}
+	}
+	l.check()
+}
