@@ -57,6 +57,10 @@ type Repair struct {
 	// outcome is Started, Applied, Confirmed, Failed, Refused, Reverted or Superseded.
 	Outcome Outcome `json:"outcome"`
 
+	// attempts counts the times that a process set out to make its writes.
+	// +optional
+	Attempts int64 `json:"attempts,omitempty"`
+
 	// writes lists its writes, in their order. One that serves several repairs is listed in each.
 	// +listType=atomic
 	// +optional

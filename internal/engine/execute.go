@@ -148,7 +148,7 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 		if held {
 			d.holdAll(step, explained(v1alpha1.HeldByBrake, why...))
 		}
-		return result, errors.Join(err, p.saveResults(ctx, p.status(seen, d), d.Repairs))
+		return result, errors.Join(err, p.saveResults(ctx, p.status(seen, d), begun, func(*v1alpha1.Memory) {}))
 	}
 
 	results, stopped := change.ApplyAll(ctx, step.Changes, seen.child, p.Management.Live, func() error { return p.mayGoOn(ctx, seen, d, step) })
@@ -165,18 +165,24 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 		repairs[i] = answered(r, writes, results, p.Limits, time.Now())
 	}
 	intent.Repairs = merge(d.Repairs, repairs, step.Time)
-	status = p.status(seen, &intent)
-	status.Memory = d.remember(step)
-	if result.Complete = change.Complete(results); result.Complete && step.Action.OnApplied != nil {
-		step.Action.OnApplied(&status.Memory)
+	result.Complete = change.Complete(results)
+	remember := func(m *v1alpha1.Memory) {
+		if step.Action.OnStart != nil {
+			step.Action.OnStart(d.Diagnosis, step.Task, m)
+		}
+		if result.Complete && step.Action.OnApplied != nil {
+			step.Action.OnApplied(m)
+		}
 	}
+	status = p.status(seen, &intent)
+	remember(&status.Memory)
 	result.Taken, result.Status, result.RecheckAt = &taken, status, time.Now()
 	if slices.ContainsFunc(results, func(r change.Result) bool { return r.Err != nil }) && len(taken.Changes) == 0 {
 		result.RecheckAt = intent.recheckAt(status, time.Now())
 	} else if len(taken.Changes) == 0 && !result.Complete {
 		stopped = cmp.Or(stopped, ErrOutdated) // Someone else wrote first.
 	}
-	return result, errors.Join(stopped, p.saveResults(ctx, status, repairs))
+	return result, errors.Join(stopped, p.saveResults(ctx, status, begun, remember))
 }
 
 func (p pass) describe(changes []change.Change) []v1alpha1.Write {
@@ -192,11 +198,11 @@ func (p pass) describe(changes []change.Change) []v1alpha1.Write {
 }
 
 // saveResults outlasts an interrupt, and another process's write to the status, since only this one knows the results.
-func (p pass) saveResults(ctx context.Context, status v1alpha1.RancherImportStatus, own []v1alpha1.Repair) error {
+// That status is the newer one, so it gets only these results, and what remember makes of them.
+func (p pass) saveResults(ctx context.Context, status v1alpha1.RancherImportStatus, begun []v1alpha1.Repair, remember func(*v1alpha1.Memory)) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	own = slices.DeleteFunc(slices.Clone(own), func(r v1alpha1.Repair) bool { return r.ID == "" })
-	intent := p.record.Object().Status.Repairs
+	results := status.Repairs
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		err := p.save(ctx, status)
 		if !apierrors.IsConflict(err) {
@@ -205,13 +211,11 @@ func (p pass) saveResults(ctx context.Context, status v1alpha1.RancherImportStat
 		if err := p.record.Reload(ctx); err != nil {
 			return err
 		}
-		has := func(repairs []v1alpha1.Repair, r v1alpha1.Repair) bool {
-			return slices.ContainsFunc(repairs, func(other v1alpha1.Repair) bool { return other.ID == r.ID })
+		if stored := p.record.Object(); stored.UID != "" {
+			status = *stored.Status.DeepCopy()
+			status.Repairs = reconcile(status.Repairs, begun, results, time.Now())
+			remember(&status.Memory)
 		}
-		theirs := slices.DeleteFunc(slices.Clone(p.record.Object().Status.Repairs), func(r v1alpha1.Repair) bool {
-			return has(intent, r) && !has(status.Repairs, r)
-		})
-		status.Repairs = merge(theirs, own, time.Now())
 		return err
 	})
 }

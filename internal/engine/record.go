@@ -49,6 +49,10 @@ func (d *Decision) begin(step Step, by string, now time.Time) []v1alpha1.Repair 
 			})
 		}
 	}
+	// So the record always changes, and of two processes that go on with one repair each learns of the other.
+	for i := range repairs {
+		repairs[i].Attempts++
+	}
 	return repairs
 }
 
@@ -172,6 +176,43 @@ func lastFailure(r v1alpha1.Repair) string {
 		}
 	}
 	return ""
+}
+
+// reconcile brings what came of one attempt at each begun repair into a history that someone else has stored
+// meanwhile. A begun repair that is not among the results is taken back, unless another process has gone on with it.
+func reconcile(history, begun, results []v1alpha1.Repair, now time.Time) []v1alpha1.Repair {
+	for _, r := range begun {
+		stored, _ := find(history, r.ID)
+		own, kept := find(results, r.ID)
+		switch overtaken := stored.Attempts > r.Attempts; {
+		case overtaken && kept:
+			history = merge(history, []v1alpha1.Repair{withMade(stored, own)}, now)
+		case kept:
+			history = merge(history, []v1alpha1.Repair{withMade(own, stored)}, now)
+		case !overtaken:
+			history = slices.DeleteFunc(slices.Clone(history), func(other v1alpha1.Repair) bool { return other.ID == r.ID })
+		}
+	}
+	return history
+}
+
+func find(repairs []v1alpha1.Repair, id string) (_ v1alpha1.Repair, found bool) {
+	if i := slices.IndexFunc(repairs, func(r v1alpha1.Repair) bool { return r.ID == id }); i >= 0 {
+		return repairs[i], true
+	}
+	return v1alpha1.Repair{}, false
+}
+
+// withMade adds what another version of the repair knows to have been made. A listed write keeps its place in every version.
+func withMade(r, other v1alpha1.Repair) v1alpha1.Repair {
+	r.Writes = slices.Clone(r.Writes)
+	for i, w := range other.Writes[:min(len(r.Writes), len(other.Writes))] {
+		if listed := r.Writes[i]; w.State == v1alpha1.WriteMade && listed.State != w.State && listed.Verb == w.Verb && listed.Object == w.Object {
+			r.Writes[i] = w
+			r = sumUp(r)
+		}
+	}
+	return r
 }
 
 // merge puts repairs in the places of those with their IDs, or else at the end.

@@ -260,6 +260,11 @@ spec:
                       - ResetFleetRelease
                       - RedeployFleetAgent
                       type: string
+                    attempts:
+                      description: attempts counts the times that a process set out
+                        to make its writes.
+                      format: int64
+                      type: integer
                     by:
                       description: by is "manager", or the user whose command started
                         it.
