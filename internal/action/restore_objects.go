@@ -15,6 +15,7 @@ import (
 	"github.com/remora/remora/internal/diagnose/agent"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
 )
 
 var losses = []*finding.Entry{finding.NamespaceMissing, finding.AgentMissing, finding.ObjectMissing}
@@ -25,7 +26,9 @@ var restoreObjects = &Action{
 	Repairs: losses, Harmless: losses,
 	NeedsAgent: true, Unlimited: true, OneRecord: true,
 
-	NeedsManifest: func(_ *diagnose.Diagnosis, t Task) bool { return t.has(losses...) },
+	NeedsManifest: func(d *diagnose.Diagnosis, t Task) bool {
+		return t.has(losses...) || len(passedOver(d.Agent, t.Repairs...)) > 0
+	},
 	Plan: func(d *diagnose.Diagnosis, t Task) (changes []change.Change) {
 		if slices.ContainsFunc(t.Repairs, func(r v1alpha1.Repair) bool { return lostRace(d, r) }) {
 			live, _ := d.Agent.Deployment.Found()
@@ -34,11 +37,14 @@ var restoreObjects = &Action{
 		if t.has(losses...) {
 			changes = append(changes, createMissing(d.Agent, t.Manifest)...)
 		}
+		for _, obj := range passedOver(d.Agent, t.Repairs...) {
+			changes = append(changes, change.Create(t.Manifest.Like(obj)))
+		}
 		return changes
 	},
 	Progress: func(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
 		more := slices.ContainsFunc(d.Findings, func(f finding.Finding) bool { return f.Action == r.Action })
-		if r.Unfinished() && (more || lostRace(d, r)) {
+		if r.Unfinished() && (more || lostRace(d, r) || len(passedOver(d.Agent, r)) > 0) {
 			return Unfinished
 		}
 		return endsWithWrite(d, r)
@@ -52,6 +58,20 @@ var restoreObjects = &Action{
 func lostRace(d *diagnose.Diagnosis, r v1alpha1.Repair) bool {
 	return finding.Has(d.Findings, finding.FeaturesMissing) && d.Learnt.RedeployPending &&
 		!r.Made(func(w v1alpha1.Write) bool { return w.Object == agent.Ref })
+}
+
+// passedOver lists what a restore went on without, and no finding misses any more: once the agent
+// has connected, an absent role or binding looks like one that somebody removed.
+func passedOver(s *agent.Snapshot, repairs ...v1alpha1.Repair) (objects []client.Object) {
+	for _, slot := range s.Slots() {
+		is := func(obj client.Object) bool { return read.Ref(obj) == read.Ref(slot.Blank) }
+		unmade := func(w v1alpha1.Write) bool { return w.Object == read.Ref(slot.Blank) && w.State != v1alpha1.WriteMade }
+		if slot.Absent && dispensable(slot.Blank) && !slices.ContainsFunc(s.Missing(), is) &&
+			slices.ContainsFunc(repairs, func(r v1alpha1.Repair) bool { return slices.ContainsFunc(r.Writes, unmade) }) {
+			objects = append(objects, slot.Blank)
+		}
+	}
+	return objects
 }
 
 // createMissing makes the namespace, then all else at once, and the Deployment last.
