@@ -185,7 +185,7 @@ type Revision struct {
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
 
-	// lastWritten is the time of Remora's entry in its managedFields.
+	// lastWritten is the time of Remora's entry in its managedFields or, for a create, a time just before it was sent.
 	// +optional
 	LastWritten metav1.Time `json:"lastWritten,omitzero"`
 }

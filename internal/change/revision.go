@@ -1,6 +1,8 @@
 package change
 
 import (
+	"time"
+
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -9,10 +11,11 @@ import (
 )
 
 // Revision notes the object as it was before the change. Only a Deployment's spec is ever patched,
-// and its status keeps changing.
-func (c Change) Revision() v1alpha1.Revision {
+// and its status keeps changing. now is on the clock of the object's cluster.
+func (c Change) Revision(now time.Time) v1alpha1.Revision {
 	if c.Before == nil {
-		return v1alpha1.Revision{}
+		// Not every object is read before it is created, so an earlier repair may have left it there.
+		return v1alpha1.Revision{LastWritten: metav1.NewTime(now.Truncate(time.Second).Add(-time.Second))}
 	}
 	revision := v1alpha1.Revision{UID: text.Short(string(c.Before.GetUID())), LastWritten: lastWritten(c.Before)}
 	if _, ok := c.Before.(*appsv1.Deployment); ok && c.Before.GetGeneration() > 0 {

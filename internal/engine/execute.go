@@ -126,7 +126,7 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 	}
 	defer func() { p.Brake.Release(key, time.Now()) }()
 
-	begun, writes := d.begin(step, p.caller.Name, step.Time), p.describe(step.Changes)
+	begun, writes := d.begin(step, p.caller.Name, step.Time), p.describe(step.Changes, time.Now().Add(seen.Agent.Skew))
 	intent, repairs := *d, slices.Clone(begun)
 	for i, r := range begun {
 		repairs[i] = intended(r, writes)
@@ -185,13 +185,13 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 	return result, errors.Join(stopped, p.saveResults(ctx, status, begun, remember))
 }
 
-func (p pass) describe(changes []change.Change) []v1alpha1.Write {
+func (p pass) describe(changes []change.Change, childTime time.Time) []v1alpha1.Write {
 	writes := make([]v1alpha1.Write, len(changes))
 	for i, c := range changes {
 		gvk, _ := apiutil.GVKForObject(c.Object(), management.Scheme)
 		writes[i] = v1alpha1.Write{
 			Verb: c.Verb(), Object: text.Clean(gvk.Kind+" "+path.Join(c.Object().GetNamespace(), c.Object().GetName()), 400),
-			APIVersion: text.Short(gvk.GroupVersion().String()), Management: c.Management, By: p.caller.Name, Before: c.Revision(),
+			APIVersion: text.Short(gvk.GroupVersion().String()), Management: c.Management, By: p.caller.Name, Before: c.Revision(childTime),
 		}
 	}
 	return writes

@@ -336,7 +336,8 @@ spec:
                                 type: integer
                               lastWritten:
                                 description: lastWritten is the time of Remora's entry
-                                  in its managedFields.
+                                  in its managedFields or, for a create, a time just
+                                  before it was sent.
                                 format: date-time
                                 type: string
                               resourceVersion:
