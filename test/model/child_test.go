@@ -50,7 +50,7 @@ type child struct {
 	fleetRetry string
 }
 
-// pod is an agent. It reads its Secret only as it starts.
+// pod is an agent. It keeps what its Secret held when that was mounted.
 type pod struct {
 	name                string
 	template            corev1.PodTemplateSpec
@@ -141,7 +141,11 @@ func (ch *child) rollOut() {
 		ch.createPod(d)
 	}
 	if i := slices.IndexFunc(ch.pods, current); i >= 0 {
-		if p := ch.pods[i]; !p.running && !time.Now().Before(p.pulled) && ch.secretOf(&p.template) != nil {
+		p := ch.pods[i]
+		if secret := ch.secretOf(&p.template); p.token == "" && secret != nil {
+			p.url, p.token = string(secret.Data["url"]), string(secret.Data["token"])
+		}
+		if !p.running && p.token != "" && !time.Now().Before(p.pulled) {
 			ch.startPod(p)
 		}
 	}
@@ -183,8 +187,7 @@ func (ch *child) createPod(d *appsv1.Deployment) {
 }
 
 func (ch *child) startPod(p *pod) {
-	secret := ch.secretOf(&p.template)
-	p.running, p.url, p.token = true, string(secret.Data["url"]), string(secret.Data["token"])
+	p.running = true
 	ch.starts++
 	ch.owner.w.logf("%s: %s starts with %s", ch.name, p.name, p.token)
 	edit(ch.store, cattleSystem, p.name, func(obj *corev1.Pod) {

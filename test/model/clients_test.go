@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"reflect"
 	"slices"
@@ -90,8 +91,12 @@ func (w *world) client(s *store, ch *child, kinds map[reflect.Type]management.Ki
 			dryRun := (&client.DeleteOptions{}).ApplyOptions(opts).DryRun != nil
 			return send(ctx, v1alpha1.Delete, obj, dryRun, func() error { return c.Delete(ctx, obj, opts...) })
 		},
-		SubResourceUpdate: func(ctx context.Context, c client.Client, _ string, obj client.Object, opts ...client.SubResourceUpdateOption) error {
-			return send(ctx, "update", obj, false, func() error { return c.Status().Update(ctx, obj, opts...) })
+		SubResourceUpdate: func(ctx context.Context, c client.Client, _ string, obj client.Object, _ ...client.SubResourceUpdateOption) error {
+			// One trip through JSON loses what the API loses. The fake's own status update makes four.
+			data, err := json.Marshal(obj)
+			reflect.ValueOf(obj).Elem().SetZero()
+			utilruntime.Must(errors.Join(err, json.Unmarshal(data, obj)))
+			return send(ctx, "update", obj, false, func() error { return c.Update(ctx, obj) })
 		},
 	})
 }

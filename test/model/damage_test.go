@@ -62,7 +62,7 @@ var agentDeleted = event{"agent deleted", func(c *cluster) {
 // spares such a pod, and tokenRevoked one without a Secret.
 var secretDeleted = event{"secret deleted", func(c *cluster) {
 	if secret := c.child.mounted(); secret != nil && c.accepts(string(secret.Data["token"])) &&
-		!slices.ContainsFunc(c.child.pods, func(p *pod) bool { return p.running && !c.accepts(p.token) }) {
+		!slices.ContainsFunc(c.child.pods, func(p *pod) bool { return p.token != "" && !c.accepts(p.token) }) {
 		c.child.remove(secret)
 	}
 }}

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -14,6 +15,11 @@ var (
 	seed  = flag.Uint64("seed", 1, "The first of them.")
 	trace = flag.Bool("trace-all", false, "Log the trace of a run that passes, too.")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1000) // The runs keep next to nothing, and copy a lot.
+	m.Run()
+}
 
 func TestDrawn(t *testing.T) {
 	for n := *seed; n < *seed+*seeds; n++ {

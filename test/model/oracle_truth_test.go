@@ -43,6 +43,7 @@ func (c *cluster) cures() (cures []v1alpha1.Action) {
 		when(isSecret && secret == nil || !isSecret && !ch.has(obj), v1alpha1.RestoreObjects)
 	}
 	role, binding := get[rbacv1.ClusterRole](ch.store, "", adminRole), get[rbacv1.ClusterRoleBinding](ch.store, "", adminBinding)
+	// Nobody removes the proxy's role or binding, so only a restore has those to mend.
 	when(role == nil || binding == nil || len(role.Rules) == 0, v1alpha1.RestorePermissions)
 	when(binding == nil || binding.RoleRef.Name != adminRole, v1alpha1.RecreateImmutable)
 	when(c.w.fleet && !ch.has(fleetAgent), v1alpha1.RedeployFleetAgent)
@@ -55,7 +56,7 @@ func (c *cluster) cures() (cures []v1alpha1.Action) {
 	t, token := &d.Spec.Template, string(ptr.Deref(secret, corev1.Secret{}).Data["token"])
 	// A pod that a rollout is already replacing needs no cure.
 	stale := slices.ContainsFunc(ch.pods, func(p *pod) bool {
-		return p.current(d) && (p.running && !c.accepts(p.token) || p.account != ch.accountUID())
+		return p.current(d) && (p.token != "" && !c.accepts(p.token) || p.account != ch.accountUID())
 	})
 	when(!sound(t) || secret != nil && !c.accepts(token) || stale, v1alpha1.CorrectAgent)
 	when(ch.takenOver && (ch.foreign() || !c.accepts(token) || stale), v1alpha1.RepointAgent)

@@ -22,15 +22,11 @@ func (w *world) begins(r *request) {
 	forbid(c.leadsTo() != c.child || r.child != nil && r.child != c.child, "it has not reached the Cluster's child, or no longer does")
 	forbid(!c.child.adoptable, "the child was rebuilt, and may not be adopted")
 
-	r.repairs = announcing(this.announced, func(listed v1alpha1.Write) bool {
-		return listed.Verb == r.verb && listed.Object == object && listed.By == this.name && listed.MayBeMade()
-	})
-	if len(r.repairs) == 0 && r.verb == v1alpha1.Create {
-		// An object that one repair creates twice is listed once.
-		r.repairs = announcing(this.announced, func(listed v1alpha1.Write) bool {
-			return listed.Verb == r.verb && listed.Object == object && listed.State == v1alpha1.WriteMade
+	r.repairs = slices.DeleteFunc(slices.Clone(this.announced), func(repair v1alpha1.Repair) bool {
+		return !slices.ContainsFunc(repair.Writes, func(listed v1alpha1.Write) bool {
+			return listed.Verb == r.verb && listed.Object == object && listed.MayBeMade()
 		})
-	}
+	})
 	forbid(len(r.repairs) == 0, "no stored repair lists it")
 	for _, repair := range r.repairs {
 		action := string(repair.Action)
@@ -41,9 +37,10 @@ func (w *world) begins(r *request) {
 	}
 }
 
-func announcing(repairs []v1alpha1.Repair, lists func(v1alpha1.Write) bool) []v1alpha1.Repair {
-	return slices.DeleteFunc(slices.Clone(repairs), func(r v1alpha1.Repair) bool {
-		return r.Outcome != v1alpha1.OutcomeStarted || !slices.ContainsFunc(r.Writes, lists)
+// attempted lists the repairs that a status write begins, or goes on with.
+func attempted(before, after v1alpha1.RancherImportStatus) []v1alpha1.Repair {
+	return slices.DeleteFunc(slices.Clone(after.Repairs), func(r v1alpha1.Repair) bool {
+		return r.Outcome != v1alpha1.OutcomeStarted || slices.ContainsFunc(before.Repairs, func(old v1alpha1.Repair) bool { return old.ID == r.ID && old.Attempts >= r.Attempts })
 	})
 }
 

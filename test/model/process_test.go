@@ -40,14 +40,14 @@ type watch struct {
 	objects []string
 }
 
-// pass is one call of Engine.Pass. Its name goes into the record, which ties each listed write to its sender.
+// pass is one call of Engine.Pass.
 type pass struct {
 	name    string
 	process *process
 	cluster *cluster
 	// look is the truth at the instant when it read the child.
 	look look
-	// announced is the repairs as it last read or stored them.
+	// announced is the repairs that it has begun or gone on with, as it stored them.
 	announced []v1alpha1.Repair
 }
 
@@ -114,11 +114,11 @@ func (p *process) pass(ctx context.Context, c *cluster) (engine.Result, error) {
 		w.violated("%s has had %d passes", c.name, c.passes)
 		p.kill()
 	}
-	this := &pass{name: fmt.Sprint(p.name, "/", c.name, "/", c.passes), process: p, cluster: c, announced: c.ledger.status.Repairs}
+	this := &pass{name: fmt.Sprint(p.name, "/", c.name, "/", c.passes), process: p, cluster: c}
 	t := target.Cluster{Management: p.engine.Management, Children: p, Object: capi.View(get[clusterv1.Cluster](w.management, tenant, c.name))}
 	w.mu.Unlock()
 
-	result, err := p.engine.Pass(context.WithValue(ctx, passKey{}, this), t, engine.Caller{Mode: engine.Act, Name: this.name, Hurried: true})
+	result, err := p.engine.Pass(context.WithValue(ctx, passKey{}, this), t, engine.Caller{Mode: engine.Act, Name: "manager", Hurried: true})
 
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -113,7 +113,7 @@ func (w *world) send(ctx context.Context, r *request, write func() error) error 
 		w.logf("%s: %s %s: %v", r.pass.name, r.verb, ref(r.object), r.err)
 		return r.err
 	}
-	object, err := ref(r.object), error(nil)
+	object, before, err := ref(r.object), r.pass.cluster.ledger.status, error(nil)
 	if r.child != nil {
 		err = r.child.admit(r.verb, r.object)
 	}
@@ -124,7 +124,7 @@ func (w *world) send(ctx context.Context, r *request, write func() error) error 
 	case err != nil:
 		w.logf("%s: %s %s: %v", r.pass.name, r.verb, object, err)
 	case isRecord:
-		r.pass.announced = record.Status.Repairs
+		r.pass.announced = attempted(before, record.Status)
 		w.logf("%s: stores %s", r.pass.name, summary(record.Status))
 		r.pass.cluster.ledger.check()
 	case !r.dryRun:

@@ -50,8 +50,7 @@ type store struct {
 
 func newStore(name string, changed func(client.Object)) *store {
 	s := &store{ObjectTracker: clienttesting.NewObjectTracker(scheme, decoder), name: name, changed: changed}
-	s.fake = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(s).WithReturnManagedFields().
-		WithStatusSubresource(&v1alpha1.RancherImport{}).Build()
+	s.fake = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(s).WithReturnManagedFields().Build()
 	return s
 }
 
