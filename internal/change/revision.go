@@ -33,7 +33,7 @@ func Tell(w v1alpha1.Write, now metav1.Object) v1alpha1.WriteState {
 	switch same := was.UID == string(now.GetUID()); {
 	case same && (was.ResourceVersion == now.GetResourceVersion() || was.Generation > 0 && was.Generation == now.GetGeneration()):
 		return v1alpha1.WriteNotMade
-	case (w.Verb == v1alpha1.Create || w.Verb == v1alpha1.Patch && same) && written.After(was.LastWritten.Time):
+	case (w.Verb == v1alpha1.Create && !was.LastWritten.IsZero() || w.Verb == v1alpha1.Patch && same) && written.After(was.LastWritten.Time):
 		return v1alpha1.WriteMade
 	}
 	return v1alpha1.WriteUnknown

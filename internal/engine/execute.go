@@ -131,7 +131,7 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 	for i, r := range begun {
 		repairs[i] = intended(r, writes)
 	}
-	intent.Repairs = merge(d.Repairs, repairs, step.Time)
+	intent.Repairs = merge(overwritten(d.Repairs, writes), repairs, step.Time)
 	status := p.status(seen, &intent)
 	// A step without writes is done by being remembered, so it must have its place first.
 	if len(writes) > 0 {
@@ -164,7 +164,7 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 	for i, r := range begun {
 		repairs[i] = answered(r, writes, results, p.Limits, time.Now())
 	}
-	intent.Repairs = merge(d.Repairs, repairs, step.Time)
+	intent.Repairs = merge(intent.Repairs, repairs, step.Time)
 	result.Complete = change.Complete(results)
 	remember := func(m *v1alpha1.Memory) {
 		if step.Action.OnStart != nil {

@@ -78,6 +78,20 @@ func intended(r v1alpha1.Repair, writes []v1alpha1.Write) v1alpha1.Repair {
 	return sumUp(r)
 }
 
+// overwritten is the history once other writes may go to the same objects, which then no longer tell of its Unknown ones.
+func overwritten(history []v1alpha1.Repair, writes []v1alpha1.Write) []v1alpha1.Repair {
+	history = slices.Clone(history)
+	for i, r := range history {
+		history[i].Writes = slices.Clone(r.Writes)
+		for j, listed := range r.Writes {
+			if slices.ContainsFunc(writes, func(w v1alpha1.Write) bool { return w.Object == listed.Object && w.Management == listed.Management }) {
+				history[i].Writes[j].Before = v1alpha1.Revision{}
+			}
+		}
+	}
+	return history
+}
+
 // answered is the repair, as it began, with what came of those writes.
 func answered(r v1alpha1.Repair, writes []v1alpha1.Write, results []change.Result, limits Limits, now time.Time) v1alpha1.Repair {
 	r.Writes = slices.Clone(r.Writes)
