@@ -66,7 +66,7 @@ func (d dice) round(w *world) {
 		case 5:
 			w.at(1+d.IntN(3), repairWrite, meets(d.spell(withdrawals)))
 		default:
-			w.at(1+d.IntN(4), pick(d, anyWrite, repairWrite), pick(d, fails, answerLost, crashes, interrupted, raced)).times = pick(d, 1, 1, 3)
+			w.at(1+d.IntN(4), pick(d, anyWrite, repairWrite), pick(d, fails, answerLost, landsLate, crashes, interrupted, raced)).times = pick(d, 1, 1, 3)
 		}
 	}
 	damage := pick(d, damages...)

@@ -25,9 +25,9 @@ type request struct {
 
 	// repairs is the stored repairs that announced it.
 	repairs []v1alpha1.Repair
-	// err, if set, is its answer. It is then made only if lands is set too.
-	err   error
-	lands bool
+	// err, if set, is its answer. It is then made only if it lands all the same, at once or late.
+	err         error
+	lands, late bool
 }
 
 func (r *request) isRecord() bool {
@@ -46,6 +46,7 @@ var errDead = errors.New("the process is dead")
 var (
 	fails      = fault{"fails", func(r *request) { r.err = apierrors.NewServiceUnavailable("try again") }}
 	answerLost = fault{"loses its answer", func(r *request) { r.err, r.lands = context.DeadlineExceeded, true }}
+	landsLate  = fault{"times out, and lands later", func(r *request) { r.err, r.late = context.DeadlineExceeded, true }}
 	// A crash just before a write leaves what one just after the write before it does.
 	crashes     = fault{"is the last before a crash", func(r *request) { r.err, r.lands = errDead, true; r.pass.process.restart((*process).kill) }}
 	interrupted = fault{"meets an interrupt", func(r *request) { r.pass.process.restart((*process).interrupt) }}
@@ -106,13 +107,23 @@ func (w *world) send(ctx context.Context, r *request, write func() error) error 
 		}
 	}
 	if r.isRecord() && w.statusFails > 0 {
-		r.lands = false
+		r.lands, r.late = false, false
 		fails.do(r)
 	}
-	if r.err != nil && !r.lands {
-		w.logf("%s: %s %s: %v", r.pass.name, r.verb, ref(r.object), r.err)
-		return r.err
+	switch {
+	case r.err == nil:
+		return w.land(r, write)
+	case r.late:
+		w.lasting(brief, func() { _ = w.land(r, write) })
+	case r.lands:
+		_ = w.land(r, write)
 	}
+	w.logf("%s: %s %s is answered: %v", r.pass.name, r.verb, ref(r.object), r.err)
+	return r.err
+}
+
+// land makes the write, unless the server refuses it.
+func (w *world) land(r *request, write func() error) error {
 	object, before, err := ref(r.object), r.pass.cluster.ledger.status, error(nil)
 	if r.child != nil {
 		err = r.child.admit(r.verb, r.object)
@@ -130,9 +141,6 @@ func (w *world) send(ctx context.Context, r *request, write func() error) error 
 	case !r.dryRun:
 		w.logf("%s: %s %s in %s", r.pass.name, r.verb, object, r.to.name)
 		w.made(r, object)
-	}
-	if r.err != nil {
-		return r.err
 	}
 	return err
 }

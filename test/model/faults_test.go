@@ -1,0 +1,208 @@
+package model
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+)
+
+// Each test here is a fault that the engine must rule out. The oracle watches them all, so they assert only what it cannot know.
+
+var pair = setup{clusters: 2, processes: 1, window: 1, maxRepairs: 2, watchLag: time.Millisecond}
+
+// scenario runs a script on the first cluster of a world that Remora knows.
+func scenario(t *testing.T, name string, s setup, script func(*world, *cluster)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) {
+		run(t, s, func(w *world) {
+			w.start()
+			script(w, w.all[0])
+		})
+	})
+}
+
+func (w *world) expect(holds bool, what string) {
+	if w.t.Helper(); !holds {
+		w.t.Fatal("expected " + what)
+	}
+}
+
+func (c *cluster) has(action v1alpha1.Action, outcome v1alpha1.Outcome) bool {
+	return slices.ContainsFunc(c.ledger.status.Repairs, func(r v1alpha1.Repair) bool { return r.Action == action && r.Outcome == outcome })
+}
+
+func (c *cluster) writesOf(action v1alpha1.Action) int {
+	return c.ledger.count(func(e entry) bool { return e.repair.Action == action })
+}
+
+func TestALostWrite(t *testing.T) {
+	crashesBefore := fault{"meets a crash", func(r *request) { crashes.do(r); r.lands = false }}
+	for _, f := range []fault{raced, fails, crashesBefore} {
+		scenario(t, "the restart "+f.name, alone, func(w *world, c *cluster) {
+			w.at(2, repairWrite, f)
+			c.suffer(secretGarbled)
+			starts := c.child.starts
+			w.finish()
+			w.expect(c.child.starts == starts+1 && c.has(v1alpha1.CorrectAgent, v1alpha1.OutcomeConfirmed), "one restart, and a confirmed repair")
+		})
+	}
+	scenario(t, "the pod is younger than the repair, and older than the edit of its Secret", alone, func(w *world, c *cluster) {
+		edit := w.at(1, repairWrite, fails)
+		edit.times = 1000
+		c.suffer(secretGarbled)
+		w.wait(time.Minute)
+		c.suffer(secretGarbled)
+		edit.times = 0
+		w.at(2, repairWrite, fails)
+	})
+}
+
+func TestAFalseRecord(t *testing.T) {
+	scenario(t, "a person mends what Remora could not", alone, func(w *world, c *cluster) {
+		w.at(1, repairWrite, fails).times = 1000
+		c.suffer(featuresBroken)
+		w.wait(time.Minute)
+		c.deployAgent()
+		w.finish()
+		w.expect(!c.has(v1alpha1.CorrectAgent, v1alpha1.OutcomeConfirmed), "no confirmed repair")
+	})
+	scenario(t, "the image takes six minutes", alone, func(w *world, c *cluster) {
+		c.suffer(slowPull.lasts(time.Minute), namespaceDeleted)
+		w.finish()
+		w.expect(c.has(v1alpha1.RestoreObjects, v1alpha1.OutcomeConfirmed), "a confirmed repair")
+	})
+}
+
+func TestAWriteOnLeaveThatWasWithdrawn(t *testing.T) {
+	t.Run("the kubeconfig is corrected during the download", func(t *testing.T) {
+		run(t, pair, func(w *world) {
+			// Nothing tells the two children apart: neither has an agent, and Rancher has no CA on record.
+			c, sibling := w.all[0], w.all[1]
+			c.suffer(namespaceDeleted)
+			sibling.suffer(namespaceDeleted, paused.lasts(10*time.Minute))
+			w.wait(time.Minute)
+			edit(w.management, "", c.id, func(r *rancherv3.Cluster) { r.Status.CACert = "" })
+			c.misled++
+			c.publish()
+			w.downloading = &event{"kubeconfig corrected", func(c *cluster) { c.misled--; c.publish() }}
+			w.start()
+			w.expect(w.downloading == nil, "a download")
+		})
+	})
+	for _, s := range []spell{paused, held, onlyObserved, misled, noDefaults} {
+		scenario(t, s.name+" among the finalizers", pair, func(w *world, c *cluster) {
+			w.at(1, repairWrite, meets(s.lasts(10*time.Minute)))
+			c.suffer(namespaceStuck)
+			w.wait(5 * time.Minute)
+			w.expect(len(c.ledger.made) == 1, "only the write that was under way")
+		})
+	}
+	for k, name := range []string{"Ctrl-C before the first write", "Ctrl-C during it"} {
+		scenario(t, name, alone, func(w *world, c *cluster) {
+			w.at(k+1, anyWrite, interrupted)
+			c.suffer(namespaceDeleted)
+			w.wait(brief - time.Second)
+			w.expect(len(w.running) == 0 && len(c.ledger.made) == k, "only the write that was under way")
+		})
+	}
+}
+
+func TestMemoryOfTheWrongChild(t *testing.T) {
+	for name, known := range map[string]bool{"after a first look at our own": true, "at the first look": false} {
+		t.Run(name, func(t *testing.T) {
+			run(t, pair, func(w *world) {
+				c := w.all[0]
+				if known {
+					w.start()
+				}
+				c.suffer(namespaceDeleted, misled.lasts(2*brief))
+				if !known {
+					w.start()
+				}
+				w.finish()
+				w.expect(!c.ledger.status.Foreign && c.has(v1alpha1.RestoreObjects, v1alpha1.OutcomeConfirmed), "a plain restore")
+			})
+		})
+	}
+}
+
+func TestALimitThatIsNotKept(t *testing.T) {
+	scenario(t, "max-repairs while results cannot be stored", pair, func(w *world, c *cluster) {
+		w.at(1, func(r *request) bool { return r.isRecord() && r.pass.announced != nil }, fails).times = 1000
+		c.suffer(reverted.lasts(10 * time.Minute))
+		w.wait(10 * time.Minute)
+		w.expect(c.writesOf(v1alpha1.CorrectAgent) == w.maxRepairs, "as many corrections as the limit")
+		w.traps = nil
+	})
+	scenario(t, "the window among three processes", setup{clusters: 3, processes: 3, window: 1, maxRepairs: 2, watchLag: time.Second}, func(w *world, _ *cluster) {
+		for _, c := range w.all {
+			c.suffer(slowPull.lasts(time.Minute), featuresBroken)
+		}
+		w.wait(4 * time.Minute)
+		changed := slices.DeleteFunc(slices.Clone(w.all), func(c *cluster) bool { return len(c.ledger.made) == 0 })
+		w.expect(len(changed) == 1, "one changed cluster")
+	})
+}
+
+func TestABrakeThatPunishesBystanders(t *testing.T) {
+	scenario(t, "others revert their repairs", setup{clusters: 3, processes: 1, window: 1, maxRepairs: 2}, func(w *world, c *cluster) {
+		for _, other := range w.all[1:] {
+			other.suffer(reverted.lasts(5 * time.Minute))
+		}
+		w.wait(time.Minute)
+		c.suffer(featuresBroken)
+		w.expect(w.await(2*time.Minute, c.done), "the bystander to be repaired at once")
+	})
+}
+
+func TestARepairThatNeverEnds(t *testing.T) {
+	scenario(t, "the foreign agent is gone, and a Secret of ours is left", alone, func(w *world, c *cluster) {
+		c.suffer(takenOverAndLeft)
+		w.wait(2 * brief)
+		w.expect(c.child.agent() == nil && len(c.child.all(cattleSystem, &corev1.SecretList{})) == 1, "no agent, and one Secret")
+		w.finish()
+		w.expect(w.downloads == 1 && c.has(v1alpha1.RepointAgent, v1alpha1.OutcomeConfirmed), "one download, and a confirmed repair")
+	})
+}
+
+func TestHistoryThatOutlivesItsUse(t *testing.T) {
+	scenario(t, "a second takeover", alone, func(w *world, c *cluster) {
+		for range 2 {
+			c.suffer(takenOver)
+			w.finish()
+		}
+		w.expect(c.writesOf(v1alpha1.RequestRancherRedeploy) == 2, "a redeploy after each")
+	})
+	scenario(t, "a reverted repair", alone, func(w *world, c *cluster) {
+		c.suffer(reverted.lasts(brief))
+		w.wait(2 * brief)
+		c.deployAgent()
+		w.expect(c.has(v1alpha1.CorrectAgent, v1alpha1.OutcomeReverted), "a reverted repair")
+	})
+}
+
+func TestTwoOutagesForOneRepair(t *testing.T) {
+	for name, tc := range map[string]struct {
+		damage    event
+		tainted   bool
+		redeploys int
+	}{
+		"a restore costs one start":                  {namespaceDeleted, false, 0},
+		"taints call for Rancher's own agent":        {namespaceDeleted, true, 1},
+		"so does the token of an agent Turtles made": {recreatedByTurtles, false, 1},
+	} {
+		s := alone
+		s.tainted = tc.tainted
+		scenario(t, name, s, func(w *world, c *cluster) {
+			starts := c.child.starts
+			c.suffer(tc.damage)
+			w.finish()
+			w.expect(c.writesOf(v1alpha1.RequestRancherRedeploy) == tc.redeploys && c.child.starts == starts+1+tc.redeploys, "a second start only for a redeploy that is owed")
+		})
+	}
+}
