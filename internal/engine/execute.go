@@ -145,10 +145,11 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 	defer stopWaiting()
 	if why, held, err := p.Brake.Verify(waiting, key, braked); held || err != nil {
 		// Another process came first, or may have. Nothing was written, so the record is taken back.
+		// The pass ends here, since that process may have stored what this one has not seen.
 		if held {
 			d.holdAll(step, explained(v1alpha1.HeldByBrake, why...))
 		}
-		return result, errors.Join(err, p.saveResults(ctx, p.status(seen, d), begun, func(*v1alpha1.Memory) {}))
+		return result, errors.Join(cmp.Or(err, ErrOutdated), p.saveResults(ctx, p.status(seen, d), begun, func(*v1alpha1.Memory) {}))
 	}
 
 	results, stopped := change.ApplyAll(ctx, step.Changes, seen.child, p.Management.Live, func() error { return p.mayGoOn(ctx, seen, d, step) })
