@@ -24,12 +24,12 @@ type place struct {
 	waiting, reserved bool
 }
 
-// holdsPlace is true of an open repair, and of a refused one that has already changed something. One that nobody
-// ends, as `remora repair` can leave it, lapses as if it had failed. A revert says nothing of a fleet-wide
-// input, and holds only its own cluster.
+// holdsPlace is true of an open repair that may have written, and of a refused one that has changed something. One
+// that nobody ends, as `remora repair` can leave it, lapses as if it had failed. A revert says nothing of a
+// fleet-wide input, and holds only its own cluster.
 func holdsPlace(r v1alpha1.Repair, now time.Time) bool {
 	if r.Open() {
-		return r.Deadline.IsZero() || now.Sub(r.Deadline.Time) < forgetAfter
+		return r.MayHaveWritten(anyWrite) && (r.Deadline.IsZero() || now.Sub(r.Deadline.Time) < forgetAfter)
 	}
 	return r.Unfinished() && now.Sub(r.Time.Time) < forgetAfter && r.MayHaveWritten(func(w v1alpha1.Write) bool { return w.Verb != v1alpha1.Create })
 }
