@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -21,6 +22,8 @@ import (
 
 // recheckTimeout is how old a live answer may be when the write that rests on it begins.
 const recheckTimeout = 10 * time.Second
+
+var errOtherKubeconfig = fmt.Errorf("%w: its kubeconfig is another now", ErrOutdated)
 
 // confirm decides and plans again, on live reads of the management cluster. A download takes time, and
 // after an outage a cache lags by up to a minute. It fails with ErrOutdated unless the step comes out the same.
@@ -120,7 +123,9 @@ func (p pass) register(ctx context.Context, seen *observation, freshness target.
 		},
 	)
 	switch err = cmp.Or(err, reachErr); {
-	case errors.Is(err, target.ErrReplaced), err == nil && (!reaches || r.Link.Cluster == nil || r.Link.Cluster.UID != seen.Agent.Rancher.UID):
+	case err == nil && !reaches:
+		return r, policy, errOtherKubeconfig
+	case errors.Is(err, target.ErrReplaced), err == nil && (r.Link.Cluster == nil || r.Link.Cluster.UID != seen.Agent.Rancher.UID):
 		return r, policy, ErrOutdated
 	default:
 		return r, policy, err

@@ -56,7 +56,9 @@ func (p pass) execute(ctx context.Context, seen *observation, d *Decision, resul
 			continue
 		}
 		// The diagnosis must not wait with a step that cannot be confirmed.
-		if err := p.confirm(ctx, seen, &step); err != nil {
+		if err := p.confirm(ctx, seen, &step); errors.Is(err, errOtherKubeconfig) {
+			return result, err // What was learnt may be of the wrong child.
+		} else if err != nil {
 			if !errors.Is(err, ErrOutdated) && ctx.Err() == nil {
 				d.Add(finding.RepairHeld.On("", "%s waits until the management cluster confirms that it may run: %s.", step.Action.Name, fault.Describe(err)).
 					WithRemedy("Look at the management cluster's API server. Remora retries with back-off."))
