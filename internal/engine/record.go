@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -67,14 +68,11 @@ func newID(reason v1alpha1.Reason, input string, at time.Time, taken []v1alpha1.
 
 // intended is the repair with writes that may be made from now on.
 func intended(r v1alpha1.Repair, writes []v1alpha1.Write) v1alpha1.Repair {
-	r.Writes = slices.Clone(r.Writes)
-	for _, w := range writes {
-		w.State = v1alpha1.WriteUnknown
-		if i := slices.IndexFunc(r.Writes, func(old v1alpha1.Write) bool { return retries(w, old) }); i >= 0 {
-			w.Error = r.Writes[i].Error // It stands until this try has an answer.
-		}
-		r.Writes = list(r.Writes, w)
+	writes = slices.Clone(writes)
+	for i := range writes {
+		writes[i].State = v1alpha1.WriteUnknown
 	}
+	r.Writes = list(r.Writes, writes)
 	return sumUp(r)
 }
 
@@ -94,13 +92,13 @@ func overwritten(history []v1alpha1.Repair, writes []v1alpha1.Write) []v1alpha1.
 
 // answered is the repair, as it began, with what came of those writes.
 func answered(r v1alpha1.Repair, writes []v1alpha1.Write, results []change.Result, limits Limits, now time.Time) v1alpha1.Repair {
-	r.Writes = slices.Clone(r.Writes)
-	for i, w := range writes {
-		if w.State = results[i].State; results[i].Err != nil {
-			w.Error = results[i].Err.Error()
+	writes = slices.Clone(writes)
+	for i, result := range results {
+		if writes[i].State = result.State; result.Err != nil {
+			writes[i].Error = result.Err.Error()
 		}
-		r.Writes = list(r.Writes, w)
 	}
+	r.Writes = list(r.Writes, writes)
 	switch r = sumUp(r); {
 	case change.Complete(results):
 		return advance(r, written, "", limits, now)
@@ -117,21 +115,35 @@ func retries(w, listed v1alpha1.Write) bool {
 		(!listed.MayBeMade() || w.Verb == v1alpha1.Create || listed.State == v1alpha1.WriteUnknown && equality.Semantic.DeepEqual(w.Before, listed.Before))
 }
 
-// list adds a write, or takes in another try at one. A try that failed does not undo an earlier one that may not have.
-func list(writes []v1alpha1.Write, w v1alpha1.Write) []v1alpha1.Write {
-	i := slices.IndexFunc(writes, func(listed v1alpha1.Write) bool { return retries(w, listed) })
-	switch {
-	case i < 0:
-		i, writes = len(writes), append(writes, w)
-	case writes[i].State == v1alpha1.WriteMade && w.State != v1alpha1.WriteMade, writes[i].MayBeMade() && !w.MayBeMade():
-		writes[i].Error = w.Error
-	default:
-		writes[i] = w
+// list adds writes, or takes in other tries at listed ones, in their order: the last says whether the repair
+// was finished. A try that failed does not undo an earlier one that may not have.
+func list(listed, writes []v1alpha1.Write) []v1alpha1.Write {
+	// Nothing that came before a change that was made is tried again, but for a create.
+	listed, i := slices.Clone(listed), len(listed)
+	for i > 0 && (listed[i-1].State != v1alpha1.WriteMade || listed[i-1].Verb == v1alpha1.Create) {
+		i--
 	}
-	if writes[i].State != v1alpha1.WriteUnknown {
-		writes[i].Before = v1alpha1.Revision{}
+	for _, w := range writes {
+		for i < len(listed) && !retries(w, listed[i]) {
+			i++
+		}
+		switch {
+		case i == len(listed):
+			listed = append(listed, w)
+		case listed[i].State == v1alpha1.WriteMade && w.State != v1alpha1.WriteMade, listed[i].MayBeMade() && !w.MayBeMade():
+			listed[i].Error = w.Error
+		case w.State == v1alpha1.WriteUnknown:
+			w.Error = cmp.Or(w.Error, listed[i].Error) // It stands until this try has an answer.
+			fallthrough
+		default:
+			listed[i] = w
+		}
+		if listed[i].State != v1alpha1.WriteUnknown {
+			listed[i].Before = v1alpha1.Revision{}
+		}
+		i++
 	}
-	return writes
+	return listed
 }
 
 // resolveWrites settles what the objects tell of writes whose answers were lost. Until it is final, one that
