@@ -52,7 +52,8 @@ func restartLeft(s *agent.Snapshot, r v1alpha1.Repair) bool {
 		return false
 	}
 	restarted, _ := time.Parse(time.RFC3339, d.Spec.Template.Annotations[agent.RestartAnnotation])
-	return r.MayHaveWritten(wrote(v1alpha1.Patch, "Secret ")) && restarted.Before(r.Time.Time) && s.RunsSince(r.Time.Add(time.Second))
+	edited := r.MayHaveWritten(wrote(v1alpha1.Patch, "Secret "+rancher.Namespace+"/"+s.MountedSecret()))
+	return edited && restarted.Before(r.Time.Time) && s.PredatesCredentials(r.Time.Time)
 }
 
 // finishRestart adds the restart that one of the task's repairs has left.

@@ -17,7 +17,7 @@ func (c Change) Revision(now time.Time) v1alpha1.Revision {
 		// Not every object is read before it is created, so an earlier repair may have left it there.
 		return v1alpha1.Revision{LastWritten: metav1.NewTime(now.Truncate(time.Second).Add(-time.Second))}
 	}
-	revision := v1alpha1.Revision{UID: text.Short(string(c.Before.GetUID())), LastWritten: lastWritten(c.Before)}
+	revision := v1alpha1.Revision{UID: text.Short(string(c.Before.GetUID())), LastWritten: LastWritten(c.Before)}
 	if _, ok := c.Before.(*appsv1.Deployment); ok && c.Before.GetGeneration() > 0 {
 		revision.Generation = c.Before.GetGeneration()
 	} else {
@@ -29,7 +29,7 @@ func (c Change) Revision(now time.Time) v1alpha1.Revision {
 // Tell says what an object, as it is now, shows of a write whose answer was lost. NotMade means
 // not so far: a request can still be on its way.
 func Tell(w v1alpha1.Write, now metav1.Object) v1alpha1.WriteState {
-	was, written := w.Before, lastWritten(now)
+	was, written := w.Before, LastWritten(now)
 	switch same := was.UID == string(now.GetUID()); {
 	case same && (was.ResourceVersion == now.GetResourceVersion() || was.Generation > 0 && was.Generation == now.GetGeneration()):
 		return v1alpha1.WriteNotMade
@@ -39,7 +39,8 @@ func Tell(w v1alpha1.Write, now metav1.Object) v1alpha1.WriteState {
 	return v1alpha1.WriteUnknown
 }
 
-func lastWritten(obj metav1.Object) (last metav1.Time) {
+// LastWritten is when Remora last wrote the object, by the clock of its cluster, or zero if it does not say.
+func LastWritten(obj metav1.Object) (last metav1.Time) {
 	for _, entry := range obj.GetManagedFields() {
 		if entry.Manager == FieldManager && entry.Time != nil && entry.Time.After(last.Time) {
 			last = *entry.Time

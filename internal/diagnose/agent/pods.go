@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/remora/remora/internal/change"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -110,7 +112,14 @@ func (s *Snapshot) crashing(status corev1.ContainerStatus, now time.Time) bool {
 // crashWindow is the longest run that still counts as part of a crash loop.
 const crashWindow = time.Minute
 
-// RunsSince reports whether a pod of the current spec is from before that time.
-func (s *Snapshot) RunsSince(t time.Time) bool {
-	return slices.ContainsFunc(s.currentPods(), func(pod *corev1.Pod) bool { return s.ourTime(pod.CreationTimestamp).Before(t) })
+// PredatesCredentials reports whether a pod of the current spec may have read its Secret before Remora wrote that,
+// which was not before began. Until the Deployment's controller has seen the spec, it is not known which pods are current.
+func (s *Snapshot) PredatesCredentials(began time.Time) bool {
+	d, deployed := s.Deployment.Found()
+	secret, mounted := s.Credentials.Found()
+	if !deployed || !mounted || d.Status.ObservedGeneration < d.Generation {
+		return false
+	}
+	written := cmp.Or(change.LastWritten(secret).Time, began.Add(s.Skew))
+	return slices.ContainsFunc(s.currentPods(), func(pod *corev1.Pod) bool { return !pod.CreationTimestamp.After(written) })
 }
