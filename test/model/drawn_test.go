@@ -69,7 +69,8 @@ func (d dice) round(w *world) {
 			w.at(1+d.IntN(4), pick(d, anyWrite, repairWrite), pick(d, fails, answerLost, landsLate, crashes, interrupted, raced)).times = pick(d, 1, 1, 3)
 		}
 	}
-	damage := pick(d, damages...)
+	// A repair that has a second step, or a second write, has the most ways to go wrong.
+	damage := pick(d, pick(d, damages...), pick(d, damages...), pick(d, secretGarbled, tokenRevoked, takenOver, namespaceDeleted, featuresBroken))
 	for _, victim := range pick(d, []*cluster{c}, []*cluster{c}, w.all) {
 		victim.suffer(damage)
 	}
