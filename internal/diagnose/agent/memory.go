@@ -19,6 +19,7 @@ func (s *Snapshot) Learn(now time.Time) (target.Identity, v1alpha1.Memory) {
 		return identity, m
 	}
 	m.HostsRancher = s.hostsRancher()
+	m.Repointed = m.Repointed && !s.Deployment.Absent()
 	m.RemovedRBAC = nil
 	for _, slot := range s.Slots() {
 		if ref := read.Ref(slot.Blank); slot.Absent && isRBAC(slot.Blank) && s.removalMayBeMeant(slot.Blank) {
