@@ -26,6 +26,9 @@ var requestRancherRedeploy = &Action{
 	// A cluster that is not connected hides the need for a redeploy.
 	Progress: func(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
 		progress := setsInMotion(d, r)
+		if r.Reason == finding.RedeployPending.Reason {
+			progress = endsWithWrite(d, r) // Asking ends that debt, so one that stands is a new one.
+		}
 		if progress == Done && (d.Agent.RancherBusy() || d.Learnt.RedeployPending) {
 			return Awaited
 		}
