@@ -46,6 +46,8 @@ type child struct {
 	adoptable bool
 	// takenOver is true once another Rancher has had it, and knownForeign from when a pass saw that until our agent is back.
 	takenOver, knownForeign bool
+	// repointed is the Deployment that was taken back, until Rancher has deployed its own agent.
+	repointed types.UID
 	// fleetRetry is the annotations on which Fleet's agent last tried its release.
 	fleetRetry string
 }

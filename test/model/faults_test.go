@@ -178,6 +178,12 @@ func TestHistoryThatOutlivesItsUse(t *testing.T) {
 		}
 		w.expect(c.writesOf(v1alpha1.RequestRancherRedeploy) == 2, "a redeploy after each")
 	})
+	scenario(t, "a takeover just after the redeploy", alone, func(w *world, c *cluster) {
+		c.suffer(takenOver)
+		w.await(time.Minute, func() bool { return c.writesOf(v1alpha1.RequestRancherRedeploy) > 0 && c.healthy() })
+		c.suffer(takenOver)
+		w.expect(w.await(2*time.Minute, c.done), "a second redeploy at once")
+	})
 	scenario(t, "a reverted repair", alone, func(w *world, c *cluster) {
 		c.suffer(reverted.lasts(brief))
 		w.wait(2 * brief)

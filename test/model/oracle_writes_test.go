@@ -55,6 +55,9 @@ func (w *world) made(r *request, object string) {
 	l := r.pass.cluster.ledger
 	for _, repair := range r.repairs {
 		l.made = append(l.made, entry{repair, r.verb, object})
+		if repair.Action == v1alpha1.RepointAgent && r.verb == v1alpha1.Patch && r.object.GetName() == agentName {
+			r.child.repointed = r.object.GetUID()
+		}
 		if r.verb == v1alpha1.Create || unlimited(repair) {
 			continue
 		}

@@ -125,6 +125,7 @@ func (c *cluster) connected() bool {
 func (c *cluster) deployAgent() {
 	token := c.token("system")
 	name := secretName(token, c.id)
+	c.child.repointed = ""
 	for _, obj := range manifest(token) {
 		switch obj := obj.DeepCopyObject().(type) {
 		case *corev1.Secret:
