@@ -114,6 +114,12 @@ var turtlesImports = event{"Turtles imports", func(c *cluster) {
 	}
 }}
 
+var mendedByHand = event{"mended by hand", func(c *cluster) {
+	if c.child.agent() != nil && !c.child.takenOver {
+		c.deployAgent()
+	}
+}}
+
 var recreatedByTurtles = event{"recreated by Turtles", func(c *cluster) { c.suffer(agentDeleted, turtlesImports) }}
 
 var featuresBroken = event{"features broken", func(c *cluster) {

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("seeds", 60, "How many seeds TestDrawn plays.")
+	seeds = flag.Uint64("seeds", 25, "How many seeds TestDrawn plays.")
 	seed  = flag.Uint64("seed", 1, "The first of them.")
 	trace = flag.Bool("trace-all", false, "Log the trace of a run that passes, too.")
 )
@@ -53,8 +53,8 @@ func (d dice) play(w *world) {
 // round is one damage, to one cluster or to all, with trouble before and during its repair.
 func (d dice) round(w *world) {
 	c := pick(d, w.all...)
-	for range d.IntN(3) {
-		switch d.IntN(8) {
+	for range 1 + d.IntN(3) {
+		switch d.IntN(10) {
 		case 0:
 			c.suffer(d.spell(withdrawals))
 		case 1, 2:
@@ -65,6 +65,12 @@ func (d dice) round(w *world) {
 			w.at(1+d.IntN(4), pick(d, anyWrite, repairWrite), meets(d.meddling()))
 		case 5:
 			w.at(1+d.IntN(3), repairWrite, meets(d.spell(withdrawals)))
+		case 6:
+			// A step's later writes are those that its first may have hidden the need for.
+			w.at(2, repairWrite, pick(d, fails, raced))
+		case 7:
+			w.at(1, repairWrite, fails).times = 5
+			w.lasting(2*time.Second, func() { c.suffer(mendedByHand) })
 		default:
 			w.at(1+d.IntN(4), pick(d, anyWrite, repairWrite), pick(d, fails, answerLost, landsLate, crashes, interrupted, raced)).times = pick(d, 1, 1, 3)
 		}
@@ -86,5 +92,5 @@ func (d dice) spell(from []spell) event {
 
 // meddling is something that happens in the middle of a step.
 func (d dice) meddling() event {
-	return pick(d, d.spell(withdrawals), d.spell(hardships), turtlesImports, pick(d, damages...))
+	return pick(d, d.spell(withdrawals), d.spell(hardships), turtlesImports, mendedByHand, pick(d, damages...))
 }

@@ -67,7 +67,7 @@ func TestAFalseRecord(t *testing.T) {
 		w.at(1, repairWrite, fails).times = 1000
 		c.suffer(featuresBroken)
 		w.wait(time.Minute)
-		c.deployAgent()
+		c.suffer(mendedByHand)
 		w.finish()
 		w.expect(!c.has(v1alpha1.CorrectAgent, v1alpha1.OutcomeConfirmed), "no confirmed repair")
 	})
@@ -187,7 +187,7 @@ func TestHistoryThatOutlivesItsUse(t *testing.T) {
 	scenario(t, "a reverted repair", alone, func(w *world, c *cluster) {
 		c.suffer(reverted.lasts(brief))
 		w.wait(2 * brief)
-		c.deployAgent()
+		c.suffer(mendedByHand)
 		w.expect(c.has(v1alpha1.CorrectAgent, v1alpha1.OutcomeReverted), "a reverted repair")
 	})
 }
