@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/util/retry"
 )
 
 var (
@@ -17,7 +19,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(1000) // The runs keep next to nothing, and copy a lot.
+	debug.SetGCPercent(1000)      // The runs keep next to nothing, and copy a lot.
+	retry.DefaultRetry.Jitter = 0 // No seed governs it.
 	m.Run()
 }
 
