@@ -71,6 +71,17 @@ func TestAFalseRecord(t *testing.T) {
 		w.finish()
 		w.expect(!c.has(v1alpha1.CorrectAgent, v1alpha1.OutcomeConfirmed), "no confirmed repair")
 	})
+	scenario(t, "another repair writes the object of a write that failed", alone, func(w *world, c *cluster) {
+		w.at(1, repairWrite, fails)
+		w.at(1, repairWrite, meets(scaledDown))
+		c.suffer(featuresBroken)
+	})
+	scenario(t, "an earlier repair made the object of a create whose answer is lost", alone, func(w *world, c *cluster) {
+		c.suffer(takenOver)
+		w.finish()
+		w.at(1, repairWrite, answerLost)
+		c.suffer(takenOver)
+	})
 	scenario(t, "the image takes six minutes", alone, func(w *world, c *cluster) {
 		c.suffer(slowPull.lasts(time.Minute), namespaceDeleted)
 		w.finish()
@@ -183,6 +194,13 @@ func TestHistoryThatOutlivesItsUse(t *testing.T) {
 		w.await(time.Minute, func() bool { return c.writesOf(v1alpha1.RequestRancherRedeploy) > 0 && c.healthy() })
 		c.suffer(takenOver)
 		w.expect(w.await(2*time.Minute, c.done), "a second redeploy at once")
+	})
+	scenario(t, "the agent that was taken back is deleted before its redeploy", alone, func(w *world, c *cluster) {
+		c.suffer(denied(v1alpha1.RequestRancherRedeploy).lasts(time.Minute), takenOver)
+		w.wait(30 * time.Second)
+		c.suffer(namespaceDeleted)
+		w.finish()
+		w.expect(c.writesOf(v1alpha1.RequestRancherRedeploy) == 0, "no redeploy")
 	})
 	scenario(t, "a reverted repair", alone, func(w *world, c *cluster) {
 		c.suffer(reverted.lasts(brief))
