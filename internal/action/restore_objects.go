@@ -56,7 +56,7 @@ var restoreObjects = &Action{
 
 // lostRace reports whether Turtles created the Deployment that the repair was about to create.
 func lostRace(d *diagnose.Diagnosis, r v1alpha1.Repair) bool {
-	return finding.Has(d.Findings, finding.FeaturesMissing) && d.Learnt.RedeployPending &&
+	return finding.Has(d.Findings, finding.FeaturesMissing) && slices.ContainsFunc(r.Writes, wrote(v1alpha1.Create, agent.Ref)) &&
 		!r.Made(func(w v1alpha1.Write) bool { return w.Object == agent.Ref })
 }
 

@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	// forgetAfter is how long failures and undone repairs count.
-	forgetAfter = time.Hour
+	forgetAfter = finding.ForgetAfter
 	// maxHistory holds MaxRepairsLimit repairs for each of two reasons.
 	maxHistory = 20
 	// MaxRepairsLimit is the highest --max-repairs that the history can count to.

@@ -28,12 +28,20 @@ type Fault struct {
 // FaultOf is the same for two findings of one fault.
 func FaultOf(f v1alpha1.Finding) Fault { return Fault{f.Reason, f.Object, f.Input} }
 
-// Attempt is when a repair began, and how far it has come.
+// ForgetAfter is how long failures and undone repairs count.
+const ForgetAfter = time.Hour
+
+// Attempt is when a repair began and ended, and how far it has come.
 type Attempt struct {
-	Time    time.Time
-	Outcome v1alpha1.Outcome
+	Time, End time.Time
+	Outcome   v1alpha1.Outcome
 	// UnderWay is true until the repair has ended.
 	UnderWay bool
+}
+
+// Confirmable reports whether the repair may yet show its effect.
+func (a Attempt) Confirmable(now time.Time) bool {
+	return a.UnderWay || a.Outcome == v1alpha1.OutcomeFailed && now.Sub(a.End) < ForgetAfter
 }
 
 // Recall reads the memory from a stored status.
@@ -45,7 +53,7 @@ func Recall(status v1alpha1.RancherImportStatus) Memory {
 		}
 	}
 	for _, r := range status.Repairs {
-		m.Repaired[r.Reason] = Attempt{r.Time.Time, r.Outcome, r.Open() || r.Unfinished()}
+		m.Repaired[r.Reason] = Attempt{r.Time.Time, r.EndTime.Time, r.Outcome, r.Open() || r.Unfinished()}
 	}
 	return m
 }
@@ -65,7 +73,7 @@ func (m Memory) Stood(e *Entry) bool {
 	return false
 }
 
-// Repairing reports whether any repair is under way.
-func (m Memory) Repairing() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(m.Repaired)), func(a Attempt) bool { return a.UnderWay })
+// Confirmable reports whether any repair may yet show its effect.
+func (m Memory) Confirmable(now time.Time) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.Repaired)), func(a Attempt) bool { return a.Confirmable(now) })
 }

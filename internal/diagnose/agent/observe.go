@@ -187,7 +187,7 @@ func (s *Snapshot) observeWebhook(ctx context.Context, c client.Reader) {
 
 func (s *Snapshot) observePods(ctx context.Context, c Child, now time.Time) {
 	d, ok := s.Deployment.Found()
-	if !ok || d.Spec.Selector == nil || !s.podsMatter(d) {
+	if !ok || d.Spec.Selector == nil || !s.podsMatter(d, now) {
 		return
 	}
 	own := []client.ListOption{client.InNamespace(rancher.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels), maxListed}
@@ -213,9 +213,9 @@ func (s *Snapshot) observePods(ctx context.Context, c Child, now time.Time) {
 var notFailed = client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed))}
 
 // podsMatter spares a healthy child the two lists.
-func (s *Snapshot) podsMatter(d *appsv1.Deployment) bool {
+func (s *Snapshot) podsMatter(d *appsv1.Deployment, now time.Time) bool {
 	account, ok := s.ServiceAccount.Found()
-	return !s.Rancher.Connected() || !rolledOut(d) || s.Memory.Repairing() ||
+	return !s.Rancher.Connected() || !rolledOut(d) || s.Memory.Confirmable(now) ||
 		s.Memory.Stood(finding.AgentNotRunning) || ok && account.CreationTimestamp.After(d.CreationTimestamp.Time)
 }
 

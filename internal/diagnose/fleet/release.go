@@ -82,8 +82,7 @@ func (s *Snapshot) forReset(f finding.Finding, now time.Time) finding.Finding {
 
 // resetUnconfirmed reports whether a reset may yet show its effect.
 func (s *Snapshot) resetUnconfirmed(now time.Time) bool {
-	last := s.Memory.Repaired[finding.FleetReleaseStuck.Reason]
-	return last.UnderWay || last.Outcome == v1alpha1.OutcomeFailed && now.Sub(last.Time) < 2*time.Hour
+	return s.Memory.Repaired[finding.FleetReleaseStuck.Reason].Confirmable(now)
 }
 
 // Blocking lists the revisions that must go before Helm can install or upgrade the agent's release.

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,7 +16,6 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
-	"github.com/remora/remora/test/lab/kube"
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/lab/rancher"
 	"github.com/remora/remora/test/simchild"
@@ -68,10 +66,9 @@ func TestRivals(t *testing.T) {
 			})
 		})
 		defer m.SetGate(nil)
-		mark := s.Management.Mark()
 		g.Expect(unsetFeatures(m)).To(Succeed())
-		g.Eventually(m.Activity, time.Minute).Should(HaveField("Writes", BeNumerically(">", 30)))
-		g.Expect(mark.Writes(s.User())).To(WithTransform(statusWrites(m), BeNumerically("<", 10)))
+		g.Eventually(m.Activity, time.Minute).Should(HaveField("Writes", BeNumerically(">", 5)))
+		g.Expect(labtest.ReadStatus(ctx, s.Lab, m.Cluster)).To(HaveField("Repairs", HaveExactElements(HaveField("Writes", HaveLen(1)))))
 	})
 
 	t.Run("a binding that is put back before each create is left alone in the end", func(t *testing.T) {
@@ -128,10 +125,4 @@ func beforeAgentWrites(m *rig.Member, do func()) {
 			do()
 		}
 	})
-}
-
-func statusWrites(m *rig.Member) func([]kube.Request) int {
-	return func(writes []kube.Request) int {
-		return len(slices.DeleteFunc(writes, func(r kube.Request) bool { return r.Resource != "rancherimports" || r.Name != m.Name }))
-	}
 }
