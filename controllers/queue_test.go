@@ -28,7 +28,7 @@ func TestARestoredClusterWaitsBehindDamagedOnesAndAheadOfRoutine(t *testing.T) {
 	g.Expect(order).To(Equal([]string{"damaged", "disconnected", "restored", "healthy"}))
 }
 
-func TestAClusterThatWasSentBackWaitsWhateverRings(t *testing.T) {
+func TestAClusterThatWasSentBackWaitsWhateverQueuesIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, cluster, until := newQueue(""), client.ObjectKey{Name: "contested"}, time.Now().Add(maxPostponed)
 		defer q.ShutDown()

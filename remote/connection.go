@@ -34,17 +34,17 @@ type connection struct {
 	transport     http.RoundTripper
 	dialer        *connrotation.Dialer
 
-	// ring is nil where nobody listens. rings keeps a restless child from starting passes without end.
-	ring   func()
-	rings  *rate.Limiter
-	pacing singleflight.Group
+	// notify asks for a pass, and is nil where nobody listens. notifyLimit keeps a restless child from starting passes without end.
+	notify      func()
+	notifyLimit *rate.Limiter
+	pacing      singleflight.Group
 	// life ends when the connection is closed.
 	life context.Context
 	end  context.CancelFunc
 
 	mu sync.Mutex
 	health
-	watches map[string]*bell
+	watches map[string]*objectWatch
 }
 
 // identify digests all of a kubeconfig but its token: what needs a new connection when it changes.
@@ -58,19 +58,19 @@ func identify(c *rest.Config) [sha256.Size]byte {
 }
 
 // open builds its own transport, because client-go keeps the ones that it builds for ever.
-func open(config *rest.Config, ring func()) (*connection, error) {
+func open(config *rest.Config, notify func()) (*connection, error) {
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, errors.New("its CA, client certificate or key is not valid, or it has both a CA and insecure-skip-tls-verify")
 	}
 	c := &connection{
-		host:     config.Host,
-		identity: identify(config),
-		dialer:   connrotation.NewDialer((&net.Dialer{Timeout: requestTimeout, KeepAlive: pingAfter + pingTimeout}).DialContext),
-		ring:     ring,
-		rings:    rate.NewLimiter(1, 30),
-		health:   health{backoff: retries},
-		watches:  map[string]*bell{},
+		host:        config.Host,
+		identity:    identify(config),
+		dialer:      connrotation.NewDialer((&net.Dialer{Timeout: requestTimeout, KeepAlive: pingAfter + pingTimeout}).DialContext),
+		notify:      notify,
+		notifyLimit: rate.NewLimiter(1, 30),
+		health:      health{backoff: retries},
+		watches:     map[string]*objectWatch{},
 	}
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,

@@ -9,7 +9,7 @@ var (
 	ErrUnreachable        = errors.New("the child is unreachable")
 )
 
-// ErrConnecting says that a child has yet to answer a probe. The pool rings when it does, or when
+// ErrConnecting says that a child has yet to answer a probe. The pool notifies when it does, or when
 // it is given up on.
 var ErrConnecting = errors.New("still connecting to the child")
 

@@ -32,8 +32,8 @@ type health struct {
 	heard time.Time
 	// checked is set while a check runs, and closed when it has an outcome.
 	checked chan struct{}
-	// owed is true if that outcome is to be rung for.
-	owed bool
+	// notifyWhenChecked is true if a pass waits for that outcome.
+	notifyWhenChecked bool
 	// failed says why the child is unreachable. While it is set, it is probed.
 	failed string
 	// backoff lasts until a pass has read the child, which may answer probes and nothing else.
@@ -56,10 +56,10 @@ func (c *connection) failure() string {
 func (c *connection) await(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ring != nil && time.Since(c.heard) > heardLately {
+	if c.notify != nil && time.Since(c.heard) > heardLately {
 		c.check()
 	}
-	if checked := c.checked; checked != nil && !c.owed {
+	if checked := c.checked; checked != nil && !c.notifyWhenChecked {
 		c.mu.Unlock()
 		select {
 		case <-checked:
@@ -72,18 +72,18 @@ func (c *connection) await(ctx context.Context) error {
 	case c.failed != "":
 		return &Error{Kind: ErrUnreachable, Detail: c.failed}
 	case c.checked != nil:
-		c.owed = true
+		c.notifyWhenChecked = true
 		return ErrConnecting
 	}
 	return nil
 }
 
-// doubt rings for a pass to say what is wrong with the child, once it is known whether it answers.
-func (c *connection) doubt() {
+// checkAndNotify asks for a pass to say what is wrong with the child, once it is known whether it answers.
+func (c *connection) checkAndNotify() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.check()
-	c.owed = c.checked != nil
+	c.notifyWhenChecked = c.checked != nil
 }
 
 // check starts a probe, unless one runs. The caller holds the lock.
@@ -97,12 +97,12 @@ func (c *connection) check() {
 			c.giveUp(err, c.host+probePath)
 		}
 		c.mu.Lock()
-		owed := c.owed
+		awaited := c.notifyWhenChecked
 		close(c.checked)
-		c.checked, c.owed = nil, false
+		c.checked, c.notifyWhenChecked = nil, false
 		c.mu.Unlock()
-		if owed && c.life.Err() == nil {
-			c.ring()
+		if awaited && c.life.Err() == nil {
+			c.notify()
 		}
 	}()
 }
@@ -144,8 +144,8 @@ func (c *connection) giveUp(cause error, address string) {
 		return
 	}
 	c.failed = fault.Describe(cause)
-	for target, b := range c.watches {
-		b.stop()
+	for target, w := range c.watches {
+		w.stop()
 		delete(c.watches, target)
 	}
 	c.dialer.CloseAll()
@@ -155,7 +155,7 @@ func (c *connection) giveUp(cause error, address string) {
 				c.mu.Lock()
 				c.failed = ""
 				c.mu.Unlock()
-				c.ring()
+				c.notify()
 				return
 			}
 		}
@@ -171,7 +171,7 @@ func (c *connection) nextDelay() time.Duration {
 // Failed tells the pool of an error that kept a pass from reading the child. If that was costly to
 // find out, later passes fail at once until the child does better. The result is the error to report.
 func (c *Child) Failed(err error) error {
-	if c.conn == nil || c.conn.ring == nil {
+	if c.conn == nil || c.conn.notify == nil {
 		return err
 	}
 	// A child can answer some reads and hang on others, as on Secrets while its KMS is down.

@@ -23,15 +23,15 @@ type Pool struct {
 	Route func(*rest.Config)
 
 	secrets client.Reader
-	ring    func(client.ObjectKey)
+	notify  func(client.ObjectKey)
 
 	connections sync.Map
 }
 
-// NewPool reads kubeconfig Secrets through secrets, and calls ring when a child needs a look.
-// Without ring there are no watches, and Connect does not try the child first.
-func NewPool(secrets client.Reader, ring func(cluster client.ObjectKey)) *Pool {
-	return &Pool{secrets: secrets, ring: ring}
+// NewPool reads kubeconfig Secrets through secrets, and calls notify when a child needs a look.
+// Without notify there are no watches, and Connect does not try the child first.
+func NewPool(secrets client.Reader, notify func(cluster client.ObjectKey)) *Pool {
+	return &Pool{secrets: secrets, notify: notify}
 }
 
 // Connect reads the Cluster's kubeconfig Secret and returns its child. It waits a second at most
@@ -76,11 +76,11 @@ func (p *Pool) follow(cluster client.ObjectKey, secret *corev1.Secret) (*connect
 	}
 	if conn == nil || conn.identity != identify(config) {
 		p.Drop(cluster)
-		var ring func()
-		if p.ring != nil {
-			ring = func() { p.ring(cluster) }
+		var notify func()
+		if p.notify != nil {
+			notify = func() { p.notify(cluster) }
 		}
-		if conn, err = open(config, ring); err != nil {
+		if conn, err = open(config, notify); err != nil {
 			return nil, err
 		}
 		p.connections.Store(cluster, conn)
@@ -107,7 +107,7 @@ func (p *Pool) Drop(cluster client.ObjectKey) {
 // Troublesome reports whether a Cluster's child does not answer, or changes without end.
 func (p *Pool) Troublesome(cluster client.ObjectKey) bool {
 	conn := p.connection(cluster)
-	return conn != nil && (conn.failure() != "" || conn.rings.Tokens() < 1)
+	return conn != nil && (conn.failure() != "" || conn.notifyLimit.Tokens() < 1)
 }
 
 // Count says to how many children there is a connection, and how many do not answer.

@@ -26,11 +26,11 @@ const (
 	watchLifetime = 30 * time.Minute
 )
 
-// Watch makes the pool ring when one of these objects changes, and for no others. Each carries
+// Watch makes the pool notify when one of these objects changes, and for no others. Each carries
 // the resourceVersion that the pass read, or none if it was absent, so that no change is lost
 // between that read and the start of the watch.
 func (c *Child) Watch(objects ...client.Object) error {
-	if c.conn == nil || c.conn.ring == nil {
+	if c.conn == nil || c.conn.notify == nil {
 		return nil
 	}
 	seen := make(map[string]string, len(objects))
@@ -45,19 +45,19 @@ func (c *Child) Watch(objects ...client.Object) error {
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
 	c.conn.heard, c.conn.backoff = time.Now(), retries
-	for target, b := range c.conn.watches {
+	for target, w := range c.conn.watches {
 		if _, wanted := seen[target]; !wanted {
-			b.stop()
+			w.stop()
 			delete(c.conn.watches, target)
 		}
 	}
 	for target, version := range seen {
 		if c.conn.watches[target] == nil {
 			ctx, stop := context.WithCancel(c.conn.life)
-			b := &bell{conn: c.conn, target: target, stop: stop}
-			b.seen.Store(&version)
-			c.conn.watches[target] = b
-			go b.run(ctx)
+			w := &objectWatch{conn: c.conn, target: target, stop: stop}
+			w.seen.Store(&version)
+			c.conn.watches[target] = w
+			go w.run(ctx)
 		}
 	}
 	return nil
@@ -71,8 +71,8 @@ func (c *Child) SeenGone(obj client.Object) bool {
 	}
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
-	b := c.conn.watches[target]
-	return b != nil && *b.seen.Load() == ""
+	w := c.conn.watches[target]
+	return w != nil && *w.seen.Load() == ""
 }
 
 // listPath is the request for a list of just that object.
@@ -95,9 +95,9 @@ func listPath(obj client.Object) (string, error) {
 	return prefix + "/" + mapping.Resource.Resource + "?fieldSelector=" + url.QueryEscape("metadata.name="+obj.GetName()), nil
 }
 
-// bell watches one object and remembers only its version. An informer would do the same with
+// objectWatch watches one object and remembers only its version. An informer would do the same with
 // five times the goroutines and a copy of the object, for each of some 20,000 watches.
-type bell struct {
+type objectWatch struct {
 	conn   *connection
 	target string
 	stop   context.CancelFunc
@@ -111,24 +111,24 @@ type versioned struct {
 	} `json:"metadata"`
 }
 
-func (b *bell) run(ctx context.Context) {
+func (w *objectWatch) run(ctx context.Context) {
 	delay, failing := retries.DelayFunc(), false
 	for {
 		started := time.Now()
-		version, err := b.list(ctx)
+		version, err := w.list(ctx)
 		if err == nil {
 			failing = false
-			restless := b.watch(ctx, version)
+			restless := w.watch(ctx, version)
 			if restless {
-				b.ringInTurn(ctx)
+				w.notifyInTurn(ctx)
 			}
 			if restless || time.Since(started) > requestTimeout {
 				delay = retries.DelayFunc()
 				continue
 			}
-		} else if (!failing || errors.As(err, new(*http.MaxBytesError))) && b.conn.pace(ctx) {
+		} else if (!failing || errors.As(err, new(*http.MaxBytesError))) && w.conn.pace(ctx) {
 			failing = true
-			b.conn.doubt()
+			w.conn.checkAndNotify()
 		}
 		if !sleep(ctx, delay()) {
 			return
@@ -137,29 +137,29 @@ func (b *bell) run(ctx context.Context) {
 }
 
 // saw reports whether the version is news.
-func (b *bell) saw(version string) bool {
-	b.conn.hear()
-	return *b.seen.Swap(&version) != version
+func (w *objectWatch) saw(version string) bool {
+	w.conn.hear()
+	return *w.seen.Swap(&version) != version
 }
 
-func (b *bell) ringInTurn(ctx context.Context) {
-	if b.conn.pace(ctx) {
-		b.conn.ring()
+func (w *objectWatch) notifyInTurn(ctx context.Context) {
+	if w.conn.pace(ctx) {
+		w.conn.notify()
 	}
 }
 
-// pace waits until the child may ring again, and reports whether that is still wanted. Its watches
+// pace waits until the child may notify again, and reports whether that is still wanted. Its watches
 // wait together, so that a restless object delays word of another by a second at most.
 func (c *connection) pace(ctx context.Context) bool {
-	_, _, _ = c.pacing.Do("", func() (any, error) { return nil, c.rings.Wait(c.life) })
+	_, _, _ = c.pacing.Do("", func() (any, error) { return nil, c.notifyLimit.Wait(c.life) })
 	return ctx.Err() == nil
 }
 
 // list catches up with the object, and returns the version to watch from.
-func (b *bell) list(ctx context.Context) (string, error) {
+func (w *objectWatch) list(ctx context.Context) (string, error) {
 	requestCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	response, err := b.conn.get(requestCtx, b.conn.host+b.target, "PartialObjectMetadataList")
+	response, err := w.conn.get(requestCtx, w.conn.host+w.target, "PartialObjectMetadataList")
 	if err != nil {
 		return "", err
 	}
@@ -174,18 +174,18 @@ func (b *bell) list(ctx context.Context) (string, error) {
 	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxEventBytes)).Decode(&list); err != nil {
 		return "", err
 	}
-	if b.saw(list.Items[0].Metadata.ResourceVersion) {
-		b.ringInTurn(ctx)
+	if w.saw(list.Items[0].Metadata.ResourceVersion) {
+		w.notifyInTurn(ctx)
 	}
 	return list.Metadata.ResourceVersion, nil
 }
 
 // watch returns when the stream ends, for whatever reason: the next list finds what was missed.
-// It ends a stream that comes faster than it may ring, whose backlog would fill memory and ring for hours.
-func (b *bell) watch(ctx context.Context, from string) (restless bool) {
+// It ends a stream that comes faster than it may notify, whose backlog would fill memory and start passes for hours.
+func (w *objectWatch) watch(ctx context.Context, from string) (restless bool) {
 	ctx, cancel := context.WithTimeout(ctx, wait.Jitter(watchLifetime, 1))
 	defer cancel()
-	response, err := b.conn.get(ctx, b.conn.host+b.target+"&watch=true&resourceVersion="+url.QueryEscape(from), "PartialObjectMetadata")
+	response, err := w.conn.get(ctx, w.conn.host+w.target+"&watch=true&resourceVersion="+url.QueryEscape(from), "PartialObjectMetadata")
 	if err != nil {
 		return false
 	}
@@ -202,16 +202,16 @@ func (b *bell) watch(ctx context.Context, from string) (restless bool) {
 		}
 		switch event.Type {
 		case watch.Added, watch.Modified:
-			b.saw(event.Object.Metadata.ResourceVersion)
+			w.saw(event.Object.Metadata.ResourceVersion)
 		case watch.Deleted:
-			b.saw("")
+			w.saw("")
 		default:
 			return false
 		}
-		if !b.conn.rings.Allow() {
+		if !w.conn.notifyLimit.Allow() {
 			return true
 		}
-		b.conn.ring()
+		w.conn.notify()
 	}
 	return false
 }
