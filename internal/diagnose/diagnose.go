@@ -111,6 +111,8 @@ func (d *Diagnosis) checkMachines() {
 	case d.Registration.Cluster == nil:
 		d.Inapplicable[v1alpha1.MachinesJoinedCondition] = "Cluster API does not own the cluster."
 	case d.Machines == nil:
+	case d.Machines.Unreadable != nil:
+		d.Add(finding.CheckIncomplete.On(d.Registration.Ref, "The machines' check was skipped: %v.", d.Machines.Unreadable))
 	case len(d.Machines.Machines) == 0:
 		d.Inapplicable[v1alpha1.MachinesJoinedCondition] = "The Cluster has no Machines."
 	default:

@@ -37,6 +37,8 @@ func (s *Snapshot) closedGate() (finding.Finding, bool) {
 		return finding.Paused.On(ref, "The Cluster is paused."), true
 	case owned && metav1.HasAnnotation(cluster.ObjectMeta, rancher.RemovedAnnotation):
 		return finding.RemovedFromRancher.On(ref, "The Cluster has the annotation `imported`, which means that it was removed from Rancher and is not to be imported again."), true
+	case s.Registration.Unreadable != nil:
+		return finding.ObjectUnreadable.On("", "%v.", s.Registration.Unreadable), true
 	case link.Ambiguity != "":
 		return finding.AmbiguousLink.On(ref, "%s, so it is not known where the agent belongs.", link.Ambiguity), true
 	case linked == nil && s.LastLinked != "" || linked != nil && linked.DeletionTimestamp != nil:

@@ -54,7 +54,9 @@ func (p pass) observe(ctx context.Context) (*observation, error) {
 	if linked := seen.Registration.Link.Cluster; linked != nil && linked.Name != seen.LastLinked {
 		seen.LastLinked, seen.Memory.Memory = linked.Name, v1alpha1.Memory{}
 	}
-	if seen.Server, err = rancher.ReadServer(ctx, p.Management.Cache); err != nil {
+	if seen.Server, err = rancher.ReadServer(ctx, p.Management.Cache); read.AsUnreadable(err) != nil {
+		seen.Registration.Unreadable = err
+	} else if err != nil {
 		return nil, err
 	}
 	if seen.rules.Policy, err = p.readPolicy(ctx, target.Cached, seen.Registration); err != nil {

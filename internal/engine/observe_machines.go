@@ -17,14 +17,15 @@ import (
 // observeMachines reads the management cluster alone, so it needs no gate to be open.
 func (p pass) observeMachines(ctx context.Context, seen *observation, gates []finding.Finding) error {
 	cluster := seen.Registration.Cluster
-	if cluster == nil || finding.Has(gates, finding.Paused, finding.ClusterDeleting, finding.RemovedFromRancher) {
+	if cluster == nil || finding.Has(gates, finding.Paused, finding.ClusterDeleting, finding.RemovedFromRancher, finding.ObjectUnreadable) {
 		return nil
 	}
 	all, err := cluster.Machines(ctx, p.Management.Cache)
-	if err != nil && !meta.IsNoMatchError(err) {
+	unreadable := read.AsUnreadable(err)
+	if err != nil && unreadable == nil && !meta.IsNoMatchError(err) {
 		return fmt.Errorf("listing Machines: %w", err)
 	}
-	seen.Machines = &machines.Snapshot{Cluster: *cluster, Machines: all, Server: seen.Server, StuckAfter: p.StuckAfter}
+	seen.Machines = &machines.Snapshot{Cluster: *cluster, Machines: all, Server: seen.Server, StuckAfter: p.StuckAfter, Unreadable: unreadable}
 	machines.Observe(ctx, seen.Machines, p.Management.Cache, p.Management.Live, seen.Time)
 	return context.Cause(ctx)
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
 )
 
@@ -23,11 +24,11 @@ func (e *Engine) readPolicy(ctx context.Context, freshness target.Freshness, r t
 		var shared any
 		shared, err, _ = e.livePolicies.Do("", func() (any, error) {
 			var list v1alpha1.RancherImportPolicyList
-			err := confirmPolicyCRD(ctx, live, live.List(ctx, &list))
+			err := confirmPolicyCRD(ctx, live, read.Partly(live).List(ctx, &list))
 			return list, err
 		})
 		policies, _ = shared.(v1alpha1.RancherImportPolicyList)
-	} else if err = e.Management.Cache.List(ctx, &policies); meta.IsNoMatchError(err) {
+	} else if err = read.Partly(e.Management.Cache).List(ctx, &policies); meta.IsNoMatchError(err) {
 		err = nil // A diagnosis does without the CRD. The live read comes before a write, and does not.
 	}
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/action"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -29,6 +31,8 @@ type Policy struct {
 	matched []v1alpha1.RancherImportPolicy
 	// modeFrom is the same among those that have a mode, or cannot be read. Without any, --mode applies.
 	modeFrom []v1alpha1.RancherImportPolicy
+	// undecoded names those that may match and do not decode. Their priority may be any.
+	undecoded []error
 }
 
 // Choose finds the policy for a Cluster with these labels.
@@ -39,6 +43,11 @@ func Choose(flags Flags, policies []v1alpha1.RancherImportPolicy, namespaceLabel
 		// A policy that cannot be read may be the one that protects this Cluster.
 		unreadable := invalid(p) != nil
 		if !unreadable && (!matches(p.Spec.NamespaceSelector, namespaceLabels) || !matches(p.Spec.ClusterSelector, clusterLabels)) {
+			continue
+		}
+		// What was left out of a selector can only have widened it.
+		if err := read.Unreadable(&p); err != nil {
+			chosen.undecoded = append(chosen.undecoded, err)
 			continue
 		}
 		chosen.matched = keepHighest(chosen.matched, p)
@@ -59,6 +68,14 @@ func keepHighest(tied []v1alpha1.RancherImportPolicy, p v1alpha1.RancherImportPo
 	return tied
 }
 
+// Findings name the policies that hold every repair, before one is needed.
+func (p Policy) Findings() (findings []finding.Finding) {
+	for _, err := range p.undecoded {
+		findings = append(findings, finding.PolicyUnreadable.On("", "%v.", err))
+	}
+	return findings
+}
+
 // Refusal says which flag or policy line would let the action run, or nothing if it may.
 func (p Policy) Refusal(name v1alpha1.Action) string {
 	optIn := action.Named(name).OptIn
@@ -67,6 +84,9 @@ func (p Policy) Refusal(name v1alpha1.Action) string {
 		needs = append(needs, "run Remora with --mode=Repair in place of ReadOnly")
 	} else if p.flags.ReadOnly {
 		needs = append(needs, "run Remora without --read-only")
+	}
+	for _, err := range p.undecoded {
+		needs = append(needs, fmt.Sprintf("correct or delete a policy (%v)", err))
 	}
 	if len(p.modeFrom) == 0 && p.flags.Mode == v1alpha1.ModeObserve {
 		if len(p.matched) == 0 {

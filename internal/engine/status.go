@@ -24,7 +24,7 @@ func (p pass) status(seen *observation, d *Decision) v1alpha1.RancherImportStatu
 	if d.Checked[v1alpha1.AgentHealthyCondition] {
 		status.AgentVersion = d.Agent.Version().String()
 	}
-	findings := slices.Concat(d.Findings, failures(d))
+	findings := slices.Concat(d.Findings, failures(d), d.Policy.Findings())
 	finding.Sort(findings)
 	for i := range findings {
 		f := &findings[i]

@@ -18,6 +18,11 @@ import (
 	"github.com/remora/remora/internal/text"
 )
 
+// Unreadable names an object that does not decode, and the field that is to blame.
+type Unreadable string
+
+func (u Unreadable) Error() string { return string(u) }
+
 // Limit is an error of Remora's own that names one of its limits.
 type Limit string
 
@@ -29,6 +34,7 @@ func Describe(err error) string {
 		status   apierrors.APIStatus
 		tooLarge *http.MaxBytesError
 		limit    Limit
+		odd      Unreadable
 		dns      *net.DNSError
 		network  *net.OpError
 		timeout  net.Error
@@ -41,6 +47,8 @@ func Describe(err error) string {
 			return Status(code) + ", with a body that is not a Kubernetes Status"
 		}
 		return Status(code) + ": " + text.Clean(status.Status().Message, 400)
+	case errors.As(err, &odd):
+		return odd.Error()
 	case errors.As(err, &limit):
 		return limit.Error()
 	case errors.As(err, &tooLarge):

@@ -43,7 +43,7 @@ type Entry struct {
 
 // order lists every reason, causes before their symptoms: Ready carries the first Error.
 var order = []*Entry{
-	ClusterDeleting, Paused, RemovedFromRancher, AmbiguousLink, LocalCluster,
+	VerdictStale, ClusterDeleting, Paused, ObjectUnreadable, RemovedFromRancher, AmbiguousLink, LocalCluster,
 	MachineAgentNeverCheckedIn, MachinePlanFailing,
 	ControlPlaneNotReady, AwaitingImport, NotSelected, ManagedByRancher, BehindRancher, HostsRancher, LinkDisputed, SettingMissing,
 	KubeconfigMissing, KubeconfigRejected, ChildUnreachable, ChildUnauthorized, ChildIdentityChanged,
@@ -54,7 +54,7 @@ var order = []*Entry{
 	CleanupJobStuck, RancherDeployFailing, AgentVersionSkew, RedeployPending,
 	FleetAgentMissing, FleetRegistrationFailing, FleetReleaseStuck, FleetAgentSilent, FleetOwnerConflict,
 	MachineNotJoined,
-	ManifestUnavailable, RepairFailed, RepairLoop, RepairHeld, CheckIncomplete,
+	ManifestUnavailable, RepairFailed, RepairLoop, RepairHeld, PolicyUnreadable, CheckIncomplete,
 }
 
 var byReason = func() map[v1alpha1.Reason]*Entry {

@@ -54,9 +54,24 @@ var (
 		Meaning: "One of Rancher's settings server-url, install-uuid and cacerts does not exist, as during a restore, or one of the first two is empty. Without them it is not known whose agent this is, and nothing is repaired.",
 		Remedy:  "Rancher creates its settings when it starts: let the restore finish, or restart Rancher. Set server-url if it is empty.",
 	}
+	ObjectUnreadable = &Entry{
+		Reason: "ObjectUnreadable", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
+		Meaning: "An object in the management cluster that the verdict rests on has a field that does not decode, such as a number in place of a string. Nothing is known of the agent, and nothing is written.",
+		Remedy:  "Correct the field that the message names. The object's own controller probably cannot read it either.",
+	}
+	PolicyUnreadable = &Entry{
+		Reason: "PolicyUnreadable", Area: Repairs, Severity: v1alpha1.SeverityWarning,
+		Meaning: "A RancherImportPolicy that may match the Cluster has a field that does not decode. It permits nothing there, whatever the priorities of the others.",
+		Remedy:  "Correct the field that the message names, or delete the policy.",
+	}
+	VerdictStale = &Entry{
+		Reason: "VerdictStale", Area: Access, Severity: v1alpha1.SeverityWarning,
+		Meaning: "No manager is known to keep the stored verdict current: its Lease has lapsed, is gone or cannot be read, or the status names none. Only `check --from-status` reports this.",
+		Remedy:  "The stored verdict is stale. See that a manager runs and covers the Cluster, read its log, and see that you may get its Lease. Without --from-status the cluster itself is checked.",
+	}
 	CheckIncomplete = &Entry{
 		Reason: "CheckIncomplete", Area: Access, Severity: v1alpha1.SeverityWarning,
 		Meaning: "Something that a check needs could not be read. What depends on it is unknown, and is not repaired.",
-		Remedy:  "Give Remora or the kubeconfig's user the right to read what the message names.",
+		Remedy:  "Give Remora or the kubeconfig's user the right to read what the message names, or correct the field that it names.",
 	}
 )

@@ -76,7 +76,7 @@ func Administrated(cluster *rancherv3.Cluster) bool {
 // Rancher can add a claimant, so that link stands against later ones.
 func FindLink(ctx context.Context, cache client.Reader, cluster capi.Cluster, proven string) (Link, error) {
 	var labelled rancherv3.ClusterList
-	if err := cache.List(ctx, &labelled, client.MatchingFields{OwnerIndex: cluster.Key().String()}); err != nil {
+	if err := read.Partly(cache).List(ctx, &labelled, client.MatchingFields{OwnerIndex: cluster.Key().String()}); err != nil {
 		return Link{}, fmt.Errorf("listing Rancher clusters: %w", err)
 	}
 	var ids []string
@@ -104,8 +104,11 @@ func FindLink(ctx context.Context, cache client.Reader, cluster capi.Cluster, pr
 		return link, nil
 	}
 	if i := slices.IndexFunc(labelled.Items, func(c rancherv3.Cluster) bool { return c.Name == ids[0] }); i >= 0 {
-		link.Cluster = &labelled.Items[i]
-	} else if err := link.followProvisioning(ctx, cache, provisioning, proven); err != nil {
+		link.Cluster, err = &labelled.Items[i], read.Unreadable(&labelled.Items[i])
+	} else {
+		err = link.followProvisioning(ctx, cache, provisioning, proven)
+	}
+	if err != nil {
 		return Link{}, err
 	}
 	link.Managed = managed || link.Cluster != nil && Administrated(link.Cluster)
@@ -119,7 +122,7 @@ func provisioningCluster(ctx context.Context, cache client.Reader, cluster capi.
 	if owner := metav1.GetControllerOf(&cluster.ObjectMeta); owner != nil && capi.RefersTo(*owner, rancherv3.Provisioning.WithKind("Cluster").GroupKind()) {
 		name, managed = owner.Name, true
 	}
-	result := read.Get[rancherv3.ProvisioningCluster](ctx, cache, cluster.Namespace, name)
+	result := read.Get[rancherv3.ProvisioningCluster](ctx, read.Partly(cache), cluster.Namespace, name)
 	if err := result.Err(); err != nil && !meta.IsNoMatchError(err) {
 		return nil, false, err
 	}
@@ -130,7 +133,7 @@ func provisioningCluster(ctx context.Context, cache client.Reader, cluster capi.
 	if !found || !managed && !slices.ContainsFunc(provisioning.OwnerReferences, ownedByCluster) {
 		return nil, managed, nil
 	}
-	return provisioning, managed, nil
+	return provisioning, managed, read.Unreadable(provisioning)
 }
 
 // followProvisioning takes a provisioning Cluster at its word only if nobody contradicts it:
@@ -148,7 +151,7 @@ func (l *Link) followProvisioning(ctx context.Context, cache client.Reader, prov
 		return nil
 	}
 	var claimants rancherv3.ProvisioningClusterList
-	if err := cache.List(ctx, &claimants, client.MatchingFields{ClaimIndex: id}); err != nil {
+	if err := read.Partly(cache).List(ctx, &claimants, client.MatchingFields{ClaimIndex: id}); err != nil {
 		return fmt.Errorf("listing provisioning Clusters: %w", err)
 	}
 	switch claim += ", and so does another provisioning Cluster"; {

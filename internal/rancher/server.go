@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/read"
 )
 
 // Server is the settings and feature flags of the Rancher server.
@@ -40,12 +41,15 @@ type Server struct {
 // ReadServer reads the settings and flags. A restore of Rancher deletes them for a while.
 func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 	var settings rancherv3.SettingList
-	if err := from.List(ctx, &settings, client.UnsafeDisableDeepCopy); err != nil {
+	if err := read.Partly(from).List(ctx, &settings, client.UnsafeDisableDeepCopy); err != nil {
 		return Server{}, fmt.Errorf("listing Rancher's settings: %w", err)
 	}
 	values := map[string]string{}
 	for i := range settings.Items {
 		if s := &settings.Items[i]; slices.Contains(SettingNames, s.Name) {
+			if err := read.Unreadable(s); err != nil {
+				return Server{}, err
+			}
 			values[s.Name] = cmp.Or(s.Value, s.Default)
 		}
 	}
@@ -69,11 +73,14 @@ func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 	}
 
 	var features rancherv3.FeatureList
-	if err := from.List(ctx, &features, client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
+	if err := read.Partly(from).List(ctx, &features, client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
 		return Server{}, fmt.Errorf("listing Rancher's features: %w", err)
 	}
 	for i := range features.Items {
 		f := &features.Items[i]
+		if err := read.Unreadable(f); err != nil && slices.Contains(FeatureNames, f.Name) {
+			return Server{}, err
+		}
 		server.Features[f.Name] = ptr.Deref(cmp.Or(f.Status.LockedValue, f.Spec.Value), f.Status.Default)
 	}
 	return server, nil
@@ -84,6 +91,9 @@ var SettingNames = []string{
 	"server-url", "internal-server-url", "cacerts", "internal-cacerts", "install-uuid", "server-version",
 	"agent-image", "agent-tls-mode", "imported-cluster-version-management",
 }
+
+// FeatureNames lists the flags whose values matter. Of the others, only their existence does.
+var FeatureNames = []string{featureSQLCache, featurePreBootstrap, featureManagedUpgrade}
 
 // CAChecksum is CATTLE_CA_CHECKSUM as pkg/systemtemplate/import.go computes it.
 func (s Server) CAChecksum() string {

@@ -29,13 +29,13 @@ func (h *ByHand) Open(context.Context) (Record, error) { return &h.record, nil }
 
 // Read implements Target.
 func (h *ByHand) Read(ctx context.Context, freshness Freshness, _ string) (Registration, error) {
-	result := read.Get[rancherv3.Cluster](ctx, h.Management.From(freshness, OwnerLive), "", h.RancherCluster)
+	result := read.Get[rancherv3.Cluster](ctx, read.Partly(h.Management.From(freshness, OwnerLive)), "", h.RancherCluster)
 	cluster, found := result.Found()
 	if !found {
 		return Registration{}, cmp.Or(result.Err(), fmt.Errorf("there is no Rancher cluster %s", h.RancherCluster))
 	}
 	return Registration{
-		Ref: "Rancher cluster " + h.RancherCluster, Selected: true,
+		Ref: "Rancher cluster " + h.RancherCluster, Selected: true, Unreadable: read.Unreadable(cluster),
 		Link: rancher.Link{Claimed: true, Cluster: cluster, Managed: rancher.Administrated(cluster)},
 	}, nil
 }

@@ -59,7 +59,7 @@ func (c Cluster) Read(ctx context.Context, freshness Freshness, proven string) (
 	m, obj, namespace := c.Management, c.Object.Version.NewCluster(), &corev1.Namespace{}
 	var err, namespaceErr error
 	read.Together(
-		func() { err = m.From(freshness, OwnerLive).Get(ctx, c.Key(), obj) },
+		func() { err = read.Partly(m.From(freshness, OwnerLive)).Get(ctx, c.Key(), obj) },
 		func() {
 			namespaceErr = m.From(freshness, Live).Get(ctx, client.ObjectKey{Name: c.Object.Namespace}, namespace)
 		},
@@ -75,12 +75,15 @@ func (c Cluster) Read(ctx context.Context, freshness Freshness, proven string) (
 	cluster := capi.View(obj)
 	r := Registration{
 		Ref: cluster.Ref(), Cluster: &cluster, Selected: cluster.Selected(namespace.Labels),
-		Labels: cluster.Labels, NamespaceLabels: namespace.Labels,
+		Labels: cluster.Labels, NamespaceLabels: namespace.Labels, Unreadable: read.Unreadable(obj),
 	}
 	r.HoldReason, r.Held = cluster.Annotations[v1alpha1.HoldAnnotation]
 	// Only the cache's indexes can tell of a second claimant.
 	if r.Link, err = rancher.FindLink(ctx, m.Cache, cluster, proven); err == nil && freshness == Live {
 		r.Link, err = r.Link.Refresh(ctx, m.Live)
+	}
+	if why := read.AsUnreadable(err); why != nil {
+		r.Link, r.Unreadable, err = rancher.Link{Claimed: true}, why, nil
 	}
 	return r, err
 }

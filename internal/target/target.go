@@ -68,6 +68,8 @@ type Registration struct {
 	// Held is true while it has the hold annotation, whose value is HoldReason.
 	Held       bool
 	HoldReason string
+	// Unreadable, if set, names an object that the verdict rests on, and that does not decode.
+	Unreadable error
 }
 
 // Covered reports whether the target gets a verdict.

@@ -85,7 +85,7 @@ func Find(ctx context.Context, cache client.Reader, cluster capi.Cluster, linked
 			return nil, nil
 		}
 		var all rancherv3.FleetClusterList
-		if err := cache.List(ctx, &all, client.InNamespace(namespace), match); err != nil && !meta.IsNoMatchError(err) {
+		if err := read.Partly(cache).List(ctx, &all, client.InNamespace(namespace), match); err != nil && !meta.IsNoMatchError(err) {
 			return nil, &read.Error{Subject: "the Fleet Clusters", Err: err}
 		}
 		for i := range all.Items {

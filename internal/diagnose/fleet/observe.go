@@ -42,6 +42,12 @@ func isNamespace(name string) bool { return len(validation.IsDNS1123Label(name))
 // Observe fills in a Snapshot whose Clusters, Rancher, Server, Memory and StuckAfter are set.
 // live is the management cluster, which is not asked about a healthy agent.
 func Observe(ctx context.Context, s *Snapshot, child Child, live client.Reader, now time.Time) {
+	for _, c := range s.Clusters {
+		if err := read.Unreadable(c); err != nil {
+			s.Workload = read.Failed[Workload](err)
+			return
+		}
+	}
 	ns := s.namespace()
 	if !isNamespace(ns) {
 		s.Workload = read.Failed[Workload](errNoNamespace)
@@ -83,20 +89,21 @@ func Observe(ctx context.Context, s *Snapshot, child Child, live client.Reader, 
 // only finds out whether their CRD exists.
 func readRegistrations(ctx context.Context, live client.Reader, c *rancherv3.FleetCluster, search bool) read.Result[*rancherv3.ClusterRegistrationList] {
 	own, workspace := &rancherv3.ClusterRegistrationList{}, client.InNamespace(c.Namespace)
-	var err error
+	var err, unreadable error
 	if search {
-		err = read.Pages(ctx, live, &rancherv3.ClusterRegistrationList{}, read.Paging{Size: 100}, func(page *rancherv3.ClusterRegistrationList) {
+		err = read.Pages(ctx, read.Partly(live), &rancherv3.ClusterRegistrationList{}, read.Paging{Size: 100}, func(page *rancherv3.ClusterRegistrationList) {
 			for _, r := range page.Items {
 				if r.Spec.ClientID == c.Spec.ClientID {
+					unreadable = cmp.Or(unreadable, read.Unreadable(&r))
 					r.ObjectMeta = metav1.ObjectMeta{CreationTimestamp: r.CreationTimestamp}
 					own.Items = append(own.Items, r)
 				}
 			}
 		}, workspace)
 	} else {
-		err = read.List[rancherv3.ClusterRegistrationList](ctx, live, workspace, client.Limit(1)).Err()
+		err = read.List[rancherv3.ClusterRegistrationList](ctx, read.Partly(live), workspace, client.Limit(1)).Err()
 	}
-	switch {
+	switch err = cmp.Or(err, unreadable); {
 	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
 		return read.Absent[*rancherv3.ClusterRegistrationList]()
 	case err != nil:

@@ -39,6 +39,8 @@ type Snapshot struct {
 	Machines   []capi.Machine
 	Server     rancher.Server
 	StuckAfter time.Duration
+	// Unreadable, if set, names a Machine that does not decode. Machines is then empty.
+	Unreadable error
 
 	// The rest is read only for machines that are overdue.
 
