@@ -25,6 +25,8 @@ type RancherImportPolicySpec struct {
 
 	// priority decides between policies that match one Cluster: the highest applies, in place of
 	// the others and of --allow. On a tie, an action runs only if each of the tied policies permits it.
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
 

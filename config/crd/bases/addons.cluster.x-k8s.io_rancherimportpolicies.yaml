@@ -228,6 +228,8 @@ spec:
                   priority decides between policies that match one Cluster: the highest applies, in place of
                   the others and of --allow. On a tie, an action runs only if each of the tied policies permits it.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
             type: object
             x-kubernetes-validations:
