@@ -6,20 +6,25 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/engine"
@@ -43,70 +48,108 @@ type Options struct {
 	Concurrency    int
 	// RateLimiter, if set, paces the passes' requests to the management cluster.
 	RateLimiter flowcontrol.RateLimiter
+	// Lease is renewed for as long as this manager keeps its verdicts current.
+	Lease client.ObjectKey
 }
 
-// Add makes the manager run the controller while it leads.
+// Add makes the manager fill its caches at once, and make passes while it leads.
 func Add(mgr manager.Manager, options Options) error {
-	metrics := report.NewMetrics(options.VerifyInterval)
-	if err := ctrlmetrics.Registry.Register(metrics); err != nil {
-		return fmt.Errorf("registering the metrics: %w", err)
-	}
-	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if err := run(log.IntoContext(ctx, mgr.GetLogger()), mgr, options, metrics); ctx.Err() == nil {
-			return err
-		}
-		return nil
-	}))
-}
-
-func run(ctx context.Context, mgr manager.Manager, options Options, metrics *report.Metrics) error {
-	paced := rest.CopyConfig(mgr.GetConfig()) // The Lease must not queue behind the passes.
+	paced := rest.CopyConfig(mgr.GetConfig()) // The Leases must not queue behind the passes.
 	paced.RateLimiter = options.RateLimiter
 	live, err := management.NewClient(paced)
 	if err != nil {
 		return err
 	}
 	r := &reconciler{
-		Options:   options,
-		queue:     newQueue(options.Namespace),
-		announcer: report.NewAnnouncer(mgr.GetEventRecorder("remora")),
-		metrics:   metrics,
-		outdated:  workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](100*time.Millisecond, 30*time.Second),
+		Options:      options,
+		cache:        &management.Cache{Config: mgr.GetConfig(), Live: live, Namespace: options.Namespace},
+		queue:        newQueue(options.Namespace),
+		announcer:    report.NewAnnouncer(mgr.GetEventRecorder("remora")),
+		metrics:      report.NewMetrics(options.VerifyInterval),
+		outdated:     workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](100*time.Millisecond, 30*time.Second),
+		synced:       make(chan struct{}),
+		firstRenewal: make(chan struct{}),
 	}
-	if err := await(ctx, capi.ClusterKind.String(), func() (err error) {
-		r.version, err = capi.Discover(live.RESTMapper())
-		return err
-	}); err != nil {
-		return err
-	}
-	cached := &management.Cache{Config: mgr.GetConfig(), Live: live, Namespace: options.Namespace}
 	r.children = remote.NewPool(live, r.childChanged)
-	wake := func(cluster client.ObjectKey) { r.queue.add(priorityChange, cluster) }
-	if r.engine, err = engine.New(ctx, options.Setup, target.Management{Cache: cached, Live: live}, options.Web, wake); err != nil {
-		return err
-	}
-	if err := r.watchKinds(ctx, cached); err != nil {
-		return err
-	}
 	secrets, err := metadata.NewForConfig(mgr.GetConfig())
 	if err != nil {
 		return err
 	}
-	r.watchSecrets(ctx, secrets)
-
-	workers, err := controller.NewUnmanaged(controllerName, controller.Options{
+	leases, err := management.NewClient(mgr.GetConfig())
+	if err != nil {
+		return err
+	}
+	c, err := controller.New(controllerName, mgr, controller.Options{
 		Reconciler:              r,
 		MaxConcurrentReconciles: options.Concurrency,
+		EnableWarmup:            new(true),
+		CacheSyncTimeout:        math.MaxInt64, // Remora may be installed long before Rancher.
 		LogConstructor:          func(*reconcile.Request) logr.Logger { return mgr.GetLogger() },
-		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-			return r.queue
-		},
+		NewQueue:                func(string, workqueue.TypedRateLimiter[reconcile.Request]) workQueue { return r.queue },
 	})
 	if err != nil {
 		return fmt.Errorf("creating the controller: %w", err)
 	}
-	log.FromContext(ctx).Info("Verifying imports", "clusterAPI", r.version, "mode", options.Mode, "readOnly", options.ReadOnly)
-	metrics.Start(report.Sources{Lanes: r.engine.Brake.Lanes, Connections: r.children.Count})
+	return errors.Join(
+		ctrlmetrics.Registry.Register(r.metrics),
+		mgr.AddReadyzCheck("caches", r.ready),
+		// One source starts the others, since the version of Cluster API and the kinds that exist are not known yet.
+		c.Watch(source.Func(func(ctx context.Context, _ workQueue) error {
+			if err := r.startSources(log.IntoContext(ctx, mgr.GetLogger()), secrets); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		})),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			r.lead(log.IntoContext(ctx, mgr.GetLogger()), leases)
+			return nil
+		})),
+	)
+}
+
+// startSources runs on a standby too, and only reads the management cluster. No pass begins before it returns.
+func (r *reconciler) startSources(ctx context.Context, secrets metadata.Interface) error {
+	if err := r.await(ctx, capi.ClusterKind.String(), func() (err error) {
+		r.version, err = capi.Discover(r.cache.Live.RESTMapper())
+		return err
+	}); err != nil {
+		return err
+	}
+	kinds, err := r.loadKinds(ctx)
+	if err != nil {
+		return err
+	}
+	wake := func(cluster client.ObjectKey) { r.queue.add(priorityChange, cluster) }
+	if r.engine, err = engine.New(ctx, r.Setup, target.Management{Cache: r.cache, Live: r.cache.Live}, r.Web, wake); err != nil {
+		return err
+	}
+	shard := labels.Set{}
+	if r.WatchFilter != "" {
+		shard[clusterv1.WatchLabel] = r.WatchFilter
+	}
+	if err := r.engine.Brake.Follow(ctx, kinds[0].informers, shard.AsSelector()); err != nil {
+		return err
+	}
+	if err := r.watchKinds(ctx, kinds); err != nil {
+		return err
+	}
+	r.watchSecrets(ctx, secrets)
+	if ctx.Err() == nil {
+		log.FromContext(ctx).Info("The caches have synced")
+		close(r.synced)
+	}
+	return nil
+}
+
+// lead is what the leader does beside its passes.
+func (r *reconciler) lead(ctx context.Context, leases client.Client) {
+	select {
+	case <-r.synced:
+	case <-ctx.Done():
+		return
+	}
+	log.FromContext(ctx).Info("Verifying imports", "clusterAPI", r.version, "mode", r.Mode, "readOnly", r.ReadOnly, "lease", r.Lease.String())
+	r.metrics.Start(report.Sources{Lanes: r.engine.Brake.Lanes, Connections: r.children.Count})
 	go r.watchRancher(ctx)
-	return workers.Start(ctx)
+	r.renewLease(ctx, leases)
 }

@@ -2,12 +2,14 @@ package controllers
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -16,67 +18,69 @@ import (
 	"github.com/remora/remora/internal/management"
 )
 
-// watchKinds waits for the kinds without which no pass can run, and takes up the others as they come.
-func (r *reconciler) watchKinds(ctx context.Context, cached *management.Cache) error {
-	kinds := append([]management.Kind{engine.Records}, engine.Kinds(r.version)...)
-	for i := range kinds {
-		// Only the command line does without Remora's own CRDs.
-		kinds[i].Optional = kinds[i].Optional && kinds[i].GVK().Group != v1alpha1.GroupVersion.Group
-	}
-	informers := make([]cache.Cache, len(kinds))
-	load := func(i int) func() error {
-		return func() (err error) {
-			informers[i], err = cached.Load(ctx, kinds[i])
-			return err
-		}
+// cachedKind is a kind with its cache, which is nil while its CRD is missing.
+type cachedKind struct {
+	management.Kind
+	informers cache.Cache
+}
+
+// loadKinds waits for the kinds without which no pass can run, and loads those of the others that are there.
+// The first is engine.Records.
+func (r *reconciler) loadKinds(ctx context.Context) ([]cachedKind, error) {
+	kinds := []cachedKind{{Kind: engine.Records}}
+	for _, kind := range engine.Kinds(r.version) {
+		kinds = append(kinds, cachedKind{Kind: kind})
 	}
 	// The optional ones come second, since their CRDs often arrive with the required ones.
 	for _, optional := range []bool{false, true} {
 		for i, kind := range kinds {
-			if kind.Optional != optional {
+			// Only the command line starts without Remora's own CRDs.
+			if optional != (kind.Optional && kind.GVK().Group != v1alpha1.GroupVersion.Group) {
 				continue
 			}
-			err := await(ctx, kind.GVK().GroupKind().String(), func() error {
-				if err := load(i)(); !optional || !meta.IsNoMatchError(err) {
-					return err
+			if err := r.await(ctx, kind.GVK().GroupKind().String(), func() (err error) {
+				if kinds[i].informers, err = r.cache.Load(ctx, kind.Kind); optional && meta.IsNoMatchError(err) {
+					return nil
 				}
-				return nil
-			})
-			if err != nil {
 				return err
+			}); err != nil {
+				return nil, err
 			}
 		}
 	}
-	shard := labels.Set{}
-	if r.WatchFilter != "" {
-		shard[clusterv1.WatchLabel] = r.WatchFilter
-	}
-	if err := r.engine.Brake.Follow(ctx, informers[0], shard.AsSelector()); err != nil {
-		return err
-	}
-	for i, kind := range kinds {
-		if informers[i] != nil {
-			if err := r.watch(ctx, kind, informers[i]); err != nil {
-				return err
-			}
+	return kinds, nil
+}
+
+// watchKinds starts a source for each kind, the missing ones as they come. It returns once the objects that exist have queued their Clusters.
+func (r *reconciler) watchKinds(ctx context.Context, kinds []cachedKind) error {
+	var present errgroup.Group
+	for _, kind := range kinds {
+		if kind.informers != nil {
+			present.Go(func() error { return r.watch(ctx, kind) })
 			continue
 		}
 		go func() {
-			if await(ctx, kind.GVK().GroupKind().String()+" (optional)", load(i)) == nil {
-				if err := r.watch(ctx, kind, informers[i]); err != nil && ctx.Err() == nil {
-					log.FromContext(ctx).Error(err, "Changes to a kind wait for the next pass")
-				}
+			err := r.await(ctx, kind.GVK().GroupKind().String()+" (optional)", func() (err error) {
+				kind.informers, err = r.cache.Load(ctx, kind.Kind)
+				return err
+			})
+			if err == nil {
+				err = r.watch(ctx, kind)
+			}
+			if err != nil && ctx.Err() == nil {
+				log.FromContext(ctx).Error(err, "Changes to a kind wait for the next pass")
 			}
 		}()
 	}
-	return nil
+	return present.Wait()
 }
 
 // await tries until it works, and says what it waits for whenever that changes.
-func await(ctx context.Context, kind string, try func() error) error {
+func (r *reconciler) await(ctx context.Context, kind string, try func() error) error {
 	logger, said := log.FromContext(ctx).WithValues("kind", kind), ""
 	return wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(context.Context) (bool, error) {
 		err := try()
+		r.awaitsInstall.Store(meta.IsNoMatchError(err) || apierrors.IsForbidden(err))
 		switch {
 		case err == nil && said != "":
 			logger.Info("The wait is over")
@@ -90,4 +94,18 @@ func await(ctx context.Context, kind string, try func() error) error {
 		}
 		return err == nil, nil
 	})
+}
+
+// ready is /readyz. A manager that lacks a CRD or a permission has synced all that it can, and counts as ready:
+// an installer that waits for it may be the one that is to bring them next.
+func (r *reconciler) ready(*http.Request) error {
+	select {
+	case <-r.synced:
+		return r.cache.Stalled()
+	default:
+	}
+	if !r.awaitsInstall.Load() {
+		return errors.New("the caches have not synced yet")
+	}
+	return nil
 }

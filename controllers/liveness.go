@@ -14,13 +14,13 @@ import (
 func (r *reconciler) watchRancher(ctx context.Context) {
 	wasDown := false
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		server, err := rancher.ReadServer(ctx, r.engine.Management.Cache)
+		server, err := rancher.ReadServer(ctx, r.cache)
 		if err != nil {
 			return // Every pass reports that.
 		}
 		if down := r.engine.Liveness.Down(ctx, server, time.Now()) != nil; down != wasDown {
 			wasDown = down
-			r.queue.add(priorityRoutine, engine.Clusters(ctx, r.engine.Management.Cache, r.version)...)
+			r.queue.add(priorityRoutine, engine.Clusters(ctx, r.cache.Unchecked(), r.version)...)
 		}
 	}, rancher.LivenessInterval)
 }

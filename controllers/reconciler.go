@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,8 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/engine"
+	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/report"
 	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/remote"
@@ -32,6 +35,7 @@ const maxPostponed = 10 * time.Second
 type reconciler struct {
 	Options
 
+	cache     *management.Cache
 	engine    *engine.Engine
 	children  *remote.Pool
 	version   capi.Version
@@ -40,20 +44,34 @@ type reconciler struct {
 	metrics   *report.Metrics
 	// outdated paces the tries at a repair that a lagging cache or a rival keeps from running. Each can cost a download.
 	outdated workqueue.TypedRateLimiter[client.ObjectKey]
+
+	// synced is closed once the caches are filled. Until then, awaitsInstall says that a CRD or a permission is lacking.
+	synced        chan struct{}
+	awaitsInstall atomic.Bool
+	// firstRenewal is closed when that has been tried, so that no status names a Lease that is yet to be made.
+	firstRenewal chan struct{}
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	key := request.NamespacedName
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("Cluster", klog.KRef(key.Namespace, key.Name)))
 
-	obj := r.version.NewCluster()
-	err := r.engine.Management.Cache.Get(ctx, key, obj)
-	if apierrors.IsNotFound(err) || err == nil && r.WatchFilter != "" && !labels.HasWatchLabel(obj, r.WatchFilter) {
-		r.forget(key)
+	select {
+	case <-r.firstRenewal:
+	case <-ctx.Done():
 		return reconcile.Result{}, nil
 	}
-	if err != nil {
+
+	obj := r.version.NewCluster()
+	switch err := read.Partly(r.cache).Get(ctx, key, obj); {
+	case apierrors.IsNotFound(err):
+		r.forget(key)
+		return reconcile.Result{}, nil
+	case err != nil:
 		return reconcile.Result{}, err
+	case r.WatchFilter != "" && !labels.HasWatchLabel(obj, r.WatchFilter):
+		r.forget(key)
+		return reconcile.Result{}, r.disown(ctx, key)
 	}
 
 	result, err := r.pass(ctx, target.Cluster{Management: r.engine.Management, Children: target.Pool{Pool: r.children}, Object: capi.View(obj)})
@@ -77,13 +95,15 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 func (r *reconciler) pass(ctx context.Context, t target.Target) (engine.Result, error) {
 	key, started := t.Key(), time.Now()
 	result, err := r.engine.Pass(ctx, t, engine.Caller{
-		Mode: engine.Act, Name: "manager", Hurried: true,
+		Mode: engine.Act, Name: "manager", Hurried: true, Lease: r.Lease.String(),
 		Stored: func(ctx context.Context, before v1alpha1.RancherImportStatus, after *v1alpha1.RancherImport) {
 			r.announcer.Announce(ctx, before, after)
 			r.metrics.Stored(key, before, after.Status, time.Now())
 		},
 	})
 	switch {
+	case read.AsUnreadable(err) != nil: // Its RancherImport can take no verdict, and the last one no longer holds.
+		r.metrics.Stored(key, v1alpha1.RancherImportStatus{}, v1alpha1.RancherImportStatus{}, time.Now())
 	case err != nil:
 		r.metrics.Failed(key, time.Now())
 	case !result.Covered:

@@ -19,11 +19,11 @@ import (
 	"github.com/remora/remora/remote"
 )
 
-// watchSecrets rings when a kubeconfig or a registration token changes. It sees the metadata of
+// watchSecrets queues a Cluster when its kubeconfig or a registration token changes. It sees the metadata of
 // every Secret go by and keeps none, so their number costs no memory. It returns once it watches.
 func (r *reconciler) watchSecrets(ctx context.Context, api metadata.Interface) {
 	secrets := api.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(r.Namespace)
-	started, start := context.WithCancel(ctx)
+	started, start := context.WithTimeout(ctx, 30*time.Second)
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		defer start()
 		if err := r.followSecrets(ctx, secrets, start); err != nil && ctx.Err() == nil {
@@ -45,7 +45,7 @@ func (r *reconciler) followSecrets(ctx context.Context, secrets metadata.Resourc
 	}
 	defer watcher.Stop()
 	// Any Secret may have changed while nothing watched.
-	r.queue.add(priorityRoutine, engine.Clusters(ctx, r.engine.Management.Cache, r.version)...)
+	r.queue.add(priorityRoutine, engine.Clusters(ctx, r.cache.Unchecked(), r.version)...)
 	started()
 
 	for event := range watcher.ResultChan() {
@@ -56,7 +56,7 @@ func (r *reconciler) followSecrets(ctx context.Context, secrets metadata.Resourc
 		if cluster, ok := strings.CutSuffix(secret.Name, remote.KubeconfigSuffix); ok {
 			r.queue.add(priorityChange, client.ObjectKey{Namespace: secret.Namespace, Name: cluster})
 		} else if strings.HasPrefix(secret.Name, rancher.TokenSecretPrefix) {
-			r.queue.add(priorityChange, rancher.Claimants(ctx, r.engine.Management.Cache, secret.Namespace)...)
+			r.queue.add(priorityChange, rancher.Claimants(ctx, r.cache.Unchecked(), secret.Namespace)...)
 		}
 	}
 	return nil

@@ -9,12 +9,16 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/cli/show"
 	"github.com/remora/remora/internal/engine"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/read"
 )
 
 const exitCodesHelp = "Exit code 0: all are healthy or skipped. 1: one is broken. 2: none is known to be broken,\nand one is unknown, none was found or the command failed."
@@ -39,7 +43,7 @@ func checkCommand() *cobra.Command {
 		RunE: f.run,
 	}
 	f.targetFlags = newTargetFlags(command)
-	command.Flags().BoolVar(&f.fromStatus, "from-status", false, "Show the manager's last verdict, from the RancherImports, and read no child.")
+	command.Flags().BoolVar(&f.fromStatus, "from-status", false, "Show the manager's last verdict, from the RancherImports, and read no child. It counts as unknown once the manager's Lease has lapsed.")
 	return command
 }
 
@@ -85,17 +89,17 @@ func exitCode(items []v1alpha1.RancherImport) error {
 	return nil
 }
 
-// stored reads the manager's verdicts. Only a selector needs more than the right to list them.
+// stored reads the manager's verdicts. Only a selector needs the right to list Clusters.
 func (f *checkFlags) stored(ctx context.Context, in scope) ([]v1alpha1.RancherImport, error) {
 	if f.rancherCluster != "" {
 		return nil, errors.New("--from-status cannot go with --rancher-cluster: the manager covers only Cluster API's clusters")
 	}
-	_, live, err := f.dial()
+	config, live, err := f.dial()
 	if err != nil {
 		return nil, err
 	}
 	var list v1alpha1.RancherImportList
-	if err := live.List(ctx, &list, client.InNamespace(in.namespace)); meta.IsNoMatchError(err) {
+	if err := read.Partly(live).List(ctx, &list, client.InNamespace(in.namespace)); meta.IsNoMatchError(err) {
 		return nil, errors.New("this cluster has no RancherImport CRD, so no manager has stored a verdict; leave out --from-status")
 	} else if err != nil {
 		return nil, fmt.Errorf("listing RancherImports: %w", err)
@@ -122,5 +126,29 @@ func (f *checkFlags) stored(ctx context.Context, in scope) ([]v1alpha1.RancherIm
 		}
 	}
 	keep := sets.New(wanted...)
-	return slices.DeleteFunc(list.Items, func(item v1alpha1.RancherImport) bool { return !keep.Has(client.ObjectKeyFromObject(&item)) }), nil
+	items := slices.DeleteFunc(list.Items, func(item v1alpha1.RancherImport) bool { return !keep.Has(client.ObjectKeyFromObject(&item)) })
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	markUntrusted(ctx, config, items)
+	return items, nil
+}
+
+// markUntrusted adds a finding to each verdict that no manager keeps current, and replaces one that does not decode.
+func markUntrusted(ctx context.Context, config *rest.Config, items []v1alpha1.RancherImport) {
+	whyStale := map[string]string{}
+	for i := range items {
+		item := &items[i]
+		if err := read.Unreadable(item); err != nil {
+			item.Annotations, item.Status = nil, undecided(finding.ObjectUnreadable.On("", "%v.", err))
+			continue
+		}
+		why, asked := whyStale[item.Status.Lease]
+		if !asked {
+			why = management.WhyStale(ctx, config, item.Status.Lease)
+			whyStale[item.Status.Lease] = why
+		}
+		if why != "" {
+			item.Status.Findings = append(item.Status.Findings, finding.VerdictStale.On("", "This verdict is stale: %s.", why).Finding)
+		}
+	}
 }

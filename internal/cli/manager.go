@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -28,7 +30,7 @@ import (
 // The diagnostics endpoint asks the API server who may read it.
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
-// Leader election keeps a Lease, and records who leads.
+// One Lease vouches for the verdicts. Leader election keeps another, and records who leads.
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=remora-system,resources=leases,verbs=get;create;update
 // +kubebuilder:rbac:groups="",namespace=remora-system,resources=events,verbs=create;patch
 
@@ -120,18 +122,22 @@ func (f *managerFlags) run(ctx context.Context) error {
 	options.Scheme = management.Scheme
 	options.LeaderElectionID = cmp.Or(options.LeaderElectionID, leaseName(f.options))
 	options.LeaderElectionNamespace = cmp.Or(options.LeaderElectionNamespace, ownNamespace)
+	f.options.Lease = client.ObjectKey{Namespace: options.LeaderElectionNamespace, Name: leaseName(f.options) + "-verdicts"}
+	if os.Getenv("POD_NAMESPACE") == ownNamespace {
+		f.options.Lease.Namespace = ownNamespace // Where the chart lets users read it.
+	}
 
 	mgr, err := manager.New(config, options)
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping), controllers.Add(mgr, f.options)); err != nil {
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), controllers.Add(mgr, f.options)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
 }
 
-// leaseName gives each shard a Lease of its own.
+// leaseName gives each shard Leases of its own. The chart's rbac.yaml works out the same name.
 func leaseName(o controllers.Options) string {
 	if o.Namespace == "" && o.WatchFilter == "" {
 		return "remora"

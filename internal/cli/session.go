@@ -24,6 +24,7 @@ import (
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/internal/text"
 	"github.com/remora/remora/remote"
@@ -60,7 +61,7 @@ func (f *targetFlags) open(ctx context.Context, in scope, commandPath string) (*
 	if err != nil {
 		return nil, err
 	}
-	cache := &management.Cache{Config: config, Live: live, Namespace: in.namespace}
+	cache := &management.Cache{Config: config, Live: live, Namespace: in.namespace, Timeout: f.timeout}
 	s := &session{targetFlags: f, cache: cache, children: remote.NewPool(live, nil)}
 	s.children.Route = func(config *rest.Config) {
 		if server, err := rancher.ReadServer(ctx, cache); err == nil {
@@ -112,7 +113,7 @@ func loadKinds(ctx context.Context, cache *management.Cache, kinds []management.
 }
 
 func (s *session) findClusters(ctx context.Context, in scope) error {
-	keys := engine.Clusters(ctx, s.cache, s.version, client.MatchingLabelsSelector{Selector: in.selector})
+	keys := engine.Clusters(ctx, s.cache.Unchecked(), s.version, client.MatchingLabelsSelector{Selector: in.selector})
 	if in.name != "" {
 		keys = slices.DeleteFunc(keys, func(key client.ObjectKey) bool { return key.Name != in.name })
 	}
@@ -140,8 +141,8 @@ func (s *session) whyNone(ctx context.Context, in scope) error {
 	if in.name != "" {
 		known, _ := listKeys(ctx, s.cache.Live, capi.ClusterKind) // Only for the hint.
 		// Rancher's own pages and logs know a cluster by its ID.
-		if s.cache.Get(ctx, client.ObjectKey{Name: in.name}, &rancherv3.Cluster{}) == nil {
-			for _, owner := range rancher.Claimants(ctx, s.cache, in.name) {
+		if s.cache.Unchecked().Get(ctx, client.ObjectKey{Name: in.name}, &rancherv3.Cluster{}) == nil {
+			for _, owner := range rancher.Claimants(ctx, s.cache.Unchecked(), in.name) {
 				if slices.Contains(known, owner) {
 					return fmt.Errorf("%s is the ID of a Rancher cluster; did you mean its Cluster, %s?", in.name, owner)
 				}
@@ -166,7 +167,7 @@ func (s *session) whyNone(ctx context.Context, in scope) error {
 
 func (s *session) cluster(ctx context.Context, key client.ObjectKey) (capi.Cluster, error) {
 	obj := s.version.NewCluster()
-	err := s.cache.Get(ctx, key, obj)
+	err := read.Partly(s.cache).Get(ctx, key, obj) // Its pass says so if it does not decode.
 	return capi.View(obj), err
 }
 
@@ -204,7 +205,9 @@ func undecided(f finding.Finding) v1alpha1.RancherImportStatus {
 func verdict(j *engine.Job) v1alpha1.RancherImport {
 	key := j.Target.Key()
 	item := v1alpha1.RancherImport{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Status: j.Status}
-	switch {
+	switch unreadable := read.AsUnreadable(j.Err); {
+	case unreadable != nil:
+		item.Status = undecided(finding.ObjectUnreadable.On("", "%v.", unreadable))
 	case j.Err != nil:
 		item.Status = undecided(finding.CheckIncomplete.On("", "The cluster could not be checked: %s.", text.Clean(j.Err.Error(), 1000)).
 			WithRemedy("Remove the cause that the message names, and try again."))

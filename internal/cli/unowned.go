@@ -20,7 +20,7 @@ import (
 func (s *session) findUnowned(ctx context.Context, commandPath string) error {
 	id := s.rancherCluster
 	var clusters rancherv3.ClusterList
-	if err := s.cache.List(ctx, &clusters); err != nil {
+	if err := s.cache.Unchecked().List(ctx, &clusters); err != nil {
 		return err
 	}
 	var ids []string
@@ -56,7 +56,7 @@ func (s *session) owner(ctx context.Context, id string) (owner client.ObjectKey,
 	if s.version == "" {
 		return owner, false, nil
 	}
-	for _, key := range rancher.Claimants(ctx, s.cache, id) {
+	for _, key := range rancher.Claimants(ctx, s.cache.Unchecked(), id) {
 		cluster, err := s.cluster(ctx, key)
 		if client.IgnoreNotFound(err) != nil {
 			return owner, false, err

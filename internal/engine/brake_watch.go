@@ -23,7 +23,7 @@ var Records = management.Kind{
 	Clusters: management.Itself,
 	Trim: func(obj client.Object) {
 		record, _ := obj.(*v1alpha1.RancherImport)
-		var kept v1alpha1.RancherImportStatus
+		kept := v1alpha1.RancherImportStatus{Lease: record.Status.Lease}
 		for i, r := range record.Status.Repairs {
 			if action.Disruptive(r.Reason, r.Action) || i == len(record.Status.Repairs)-1 {
 				r.Message, r.Object, r.By, r.ChildUID = "", "", "", ""

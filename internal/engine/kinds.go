@@ -33,6 +33,14 @@ func Kinds(version capi.Version) []management.Kind {
 	all := func(ctx context.Context, cache client.Reader, _ client.Object) []client.ObjectKey {
 		return Clusters(ctx, cache, version)
 	}
+	allIf := func(names []string) func(context.Context, client.Reader, client.Object) []client.ObjectKey {
+		return func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
+			if !slices.Contains(names, obj.GetName()) {
+				return nil
+			}
+			return all(ctx, cache, obj)
+		}
+	}
 	kinds := []management.Kind{
 		{
 			Object:  &rancherv3.Cluster{},
@@ -51,16 +59,7 @@ func Kinds(version capi.Version) []management.Kind {
 				return rancher.Claimants(ctx, cache, obj.GetNamespace())
 			},
 		},
-		{
-			Object: &rancherv3.Setting{},
-			Trim:   trimMarks,
-			Clusters: func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
-				if !slices.Contains(rancher.SettingNames, obj.GetName()) {
-					return nil
-				}
-				return all(ctx, cache, obj)
-			},
-		},
+		{Object: &rancherv3.Setting{}, Trim: trimMarks, Clusters: allIf(rancher.SettingNames)},
 		{
 			Object: &corev1.Namespace{},
 			Trim:   func(obj client.Object) { obj.SetAnnotations(nil) },
@@ -68,8 +67,7 @@ func Kinds(version capi.Version) []management.Kind {
 				return Clusters(ctx, cache, version, client.InNamespace(obj.GetName()))
 			},
 		},
-		// Features decide what a repair writes, and never whether there is one.
-		{Object: &rancherv3.Feature{}, Optional: true, Trim: trimMarks},
+		{Object: &rancherv3.Feature{}, Optional: true, Trim: trimMarks, Clusters: allIf(rancher.FeatureNames)},
 		{Object: &v1alpha1.RancherImportPolicy{}, Optional: true, Clusters: all},
 		fleet.Kind,
 	}
@@ -91,11 +89,11 @@ func Kinds(version capi.Version) []management.Kind {
 	)
 }
 
-// Clusters lists the cached Clusters.
+// Clusters lists the Clusters in a management.Cache that is read Unchecked.
 func Clusters(ctx context.Context, cache client.Reader, version capi.Version, opts ...client.ListOption) []client.ObjectKey {
 	var keys []client.ObjectKey
 	list := version.NewClusterList()
-	// A cache fails only for a namespace that it does not hold, which then has none of our Clusters.
+	// That fails only for a namespace that it does not hold, which then has none of our Clusters.
 	if cache.List(ctx, list, append(opts, client.UnsafeDisableDeepCopy)...) == nil {
 		_ = meta.EachListItem(list, func(item runtime.Object) error {
 			if obj, ok := item.(client.Object); ok {

@@ -1,9 +1,9 @@
 package management
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -11,75 +11,137 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/remora/remora/api/v1alpha1"
-	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/read"
 )
 
 // Cache reads the kinds that have been loaded so far. Each has a cache of its own, because
 // controller-runtime can only scope a kind whose CRD exists when the cache is built.
+//
+// A read fails if its kind is no longer followed, and with a fault.Unreadable if an object
+// decodes only in part; see read.Partly.
 type Cache struct {
 	Config *rest.Config
 	Live   client.Client
 	// Namespace limits the sharded kinds; empty means all namespaces.
 	Namespace string
+	// Timeout, if set, is how long Load waits for an API server that sends nothing.
+	Timeout time.Duration
 
 	loaded sync.Map
+}
+
+type loadedKind struct {
+	client.Reader
+	*follower
 }
 
 // Load caches a kind until ctx ends, and returns once it can be read. If the kind's CRD is not
 // installed, the error is one that meta.IsNoMatchError knows.
 func (c *Cache) Load(ctx context.Context, kind Kind) (cache.Cache, error) {
-	gvk := kind.GVK()
-	options := cache.Options{
-		Scheme:           Scheme,
-		Mapper:           c.Live.RESTMapper(),
-		SyncPeriod:       new(time.Duration(0)), // Passes have their own, jittered interval.
-		DefaultTransform: kind.transform,
-	}
-	var scope client.InNamespace
-	if kind.Sharded && c.Namespace != "" {
-		scope, options.DefaultNamespaces = client.InNamespace(c.Namespace), map[string]cache.Config{c.Namespace: {}}
+	gvk, namespace := kind.GVK(), ""
+	if kind.Sharded {
+		namespace = c.Namespace
 	}
 
 	// An informer retries a forbidden list for ever; one list up front says why.
 	probe := &metav1.PartialObjectMetadataList{}
 	probe.SetGroupVersionKind(gvk)
-	if err := c.Live.List(ctx, probe, scope, client.Limit(1)); err != nil {
+	probeCtx, cancel := context.WithTimeout(ctx, cmp.Or(c.Timeout, requestTimeout))
+	defer cancel()
+	if err := c.Live.List(probeCtx, probe, client.InNamespace(namespace), client.Limit(1)); err != nil {
 		return nil, fmt.Errorf("listing %s: %w", gvk.GroupKind(), err)
 	}
 
-	informers, err := cache.New(c.Config, options)
-	if err == nil {
-		_, err = informers.GetInformer(ctx, kind.Object)
+	f := &follower{kind: gvk, optional: kind.Optional, heard: time.Now()}
+	informers, err := c.start(ctx, kind, namespace, f)
+	if err != nil {
+		return nil, fmt.Errorf("caching %s: %w", gvk.GroupKind(), err)
 	}
+	c.loaded.Store(gvk, loadedKind{informers, f})
+	return informers, nil
+}
+
+func (c *Cache) start(ctx context.Context, kind Kind, namespace string, f *follower) (cache.Cache, error) {
+	custom, err := newCustomResources(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	options := cache.Options{
+		HTTPClient:       custom.http,
+		Scheme:           Scheme,
+		Mapper:           c.Live.RESTMapper(),
+		SyncPeriod:       new(time.Duration(0)), // Passes have their own, jittered interval.
+		DefaultTransform: kind.transform,
+		NewInformer: func(source toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			if isCustom(obj) {
+				source = custom.listWatch(c.Live.RESTMapper(), obj, namespace)
+			}
+			f.source = toolscache.ToListerWatcherWithContext(source)
+			return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, obj, resync, indexers)
+		},
+	}
+	if namespace != "" {
+		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+	}
+	informers, err := cache.New(c.Config, options)
+	if err != nil {
+		return nil, err
+	}
+	informer, err := informers.GetInformer(ctx, kind.Object)
 	for name, index := range kind.Indexes {
 		if err == nil {
 			err = informers.IndexField(ctx, kind.Object, name, index)
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("caching %s: %w", gvk.GroupKind(), err)
+		return nil, err
 	}
 	go func() {
 		if err := informers.Start(ctx); err != nil {
-			log.FromContext(ctx).Error(err, "Cache stopped", "kind", gvk.GroupKind().String())
+			log.FromContext(ctx).Error(err, "Cache stopped", "kind", f.kind.GroupKind().String())
 		}
 	}()
-	if !informers.WaitForCacheSync(ctx) {
-		return nil, fmt.Errorf("caching %s: %w", gvk.GroupKind(), context.Cause(ctx))
+	return informers, wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
+		synced := informer.HasSynced()
+		if !synced && c.Timeout > 0 && f.silence() > c.Timeout {
+			return false, fmt.Errorf("the API server's watch delivered nothing within --timeout=%s", c.Timeout)
+		}
+		return synced, nil
+	})
+}
+
+func (c customResources) listWatch(mapper meta.RESTMapper, like runtime.Object, namespace string) *toolscache.ListWatch {
+	return &toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			request, err := c.request(mapper, like, namespace)
+			if err != nil {
+				return nil, err
+			}
+			return request.VersionedParams(&options, parameters).Do(ctx).Get()
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			request, err := c.request(mapper, like, namespace)
+			if err != nil {
+				return nil, err
+			}
+			options.Watch = true
+			return request.VersionedParams(&options, parameters).Watch(ctx)
+		},
 	}
-	c.loaded.Store(gvk, informers)
-	return informers, nil
 }
 
 func (k Kind) transform(in any) (any, error) {
 	if obj, ok := in.(client.Object); ok {
+		unreadable := read.Unreadable(obj)
 		obj.SetManagedFields(nil)
 		// A policy's copy shows whether kubectl dropped a part of its selector.
 		if _, policy := obj.(*v1alpha1.RancherImportPolicy); !policy {
@@ -88,50 +150,75 @@ func (k Kind) transform(in any) (any, error) {
 		if k.Trim != nil {
 			k.Trim(obj)
 		}
+		if unreadable != nil {
+			read.MarkUnreadable(obj, unreadable)
+		}
 	}
 	return in, nil
 }
 
+// Stalled says which kind is no longer followed and why, or is nil if all are.
+func (c *Cache) Stalled() (first error) {
+	for _, value := range c.loaded.Range {
+		kind, _ := value.(loadedKind)
+		if err := kind.stalled(); err != nil && !meta.IsNoMatchError(err) && (first == nil || err.Error() < first.Error()) {
+			first = err
+		}
+	}
+	return first
+}
+
 // Get implements client.Reader.
 func (c *Cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	reader, err := c.readerFor(obj)
-	if err != nil {
-		return err
-	}
-	return reader.Get(ctx, key, obj, opts...)
+	return c.checked(obj, func(from client.Reader) error { return from.Get(ctx, key, obj, opts...) })
 }
 
 // List implements client.Reader.
 func (c *Cache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	reader, err := c.readerFor(list)
+	return c.checked(list, func(from client.Reader) error { return from.List(ctx, list, opts...) })
+}
+
+func (c *Cache) checked(into runtime.Object, fill func(client.Reader) error) error {
+	kind, err := c.kindOf(into)
 	if err != nil {
 		return err
 	}
-	return reader.List(ctx, list, opts...)
+	if err := cmp.Or(kind.stalled(), fill(kind)); err != nil {
+		return err
+	}
+	return whole(into)
 }
 
-func (c *Cache) readerFor(obj runtime.Object) (client.Reader, error) {
-	gvk, err := apiutil.GVKForObject(obj, Scheme)
+func (c *Cache) kindOf(obj runtime.Object) (loadedKind, error) {
+	gvk, err := itemKind(obj)
 	if err != nil {
-		return nil, err
+		return loadedKind{}, err
 	}
-	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
-	loaded, _ := c.loaded.Load(gvk)
-	if reader, ok := loaded.(client.Reader); ok {
-		return reader, nil
+	value, _ := c.loaded.Load(gvk)
+	if kind, ok := value.(loadedKind); ok {
+		return kind, nil
 	}
-	return nil, &meta.NoKindMatchError{GroupKind: gvk.GroupKind(), SearchedVersions: []string{gvk.Version}}
+	return loadedKind{}, notServed(gvk)
 }
 
-// NewClient returns an uncached client. The API server's fairness paces it, not a limit of its own.
-func NewClient(config *rest.Config) (client.Client, error) {
-	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout = -1, requestTimeout
-	live, err := client.New(config, client.Options{Scheme: Scheme, FieldOwner: change.FieldManager})
+// Unchecked reads what the cache has, however old or partial. It is for finding the Clusters
+// that need a pass, and no evidence.
+func (c *Cache) Unchecked() client.Reader { return unchecked{c} }
+
+type unchecked struct{ cache *Cache }
+
+func (u unchecked) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	kind, err := u.cache.kindOf(obj)
 	if err != nil {
-		return nil, fmt.Errorf("using the management cluster's kubeconfig: %w", err)
+		return err
 	}
-	return live, nil
+	return kind.Get(ctx, key, obj, opts...)
 }
 
-const requestTimeout = 30 * time.Second
+func (u unchecked) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	kind, err := u.cache.kindOf(list)
+	if err != nil {
+		return err
+	}
+	return kind.List(ctx, list, opts...)
+}

@@ -40,7 +40,7 @@ type Kind struct {
 	// Routine, if set, blanks in a copy what checks read but whose change starts no pass.
 	Routine func(client.Object)
 	// Clusters names the Clusters that a change to the object concerns. It may name some that do
-	// not exist. If it is nil, no change starts a pass.
+	// not exist.
 	Clusters func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey
 	// Urgent, if set, puts those Clusters ahead of routine work.
 	Urgent func(client.Object) bool

@@ -65,6 +65,12 @@ metadata:
     {{- include "remora.labels" . | nindent 4 }}
 {{- include "remora.grant" (dict "root" $ "account" $name "name" (print $name "-manager") "rules" $everywhere) }}
 {{- include "remora.grant" (dict "root" $ "account" $name "name" (print $name "-leader") "namespace" .Release.Namespace "rules" $generated.Role) }}
+{{- /* `remora check --from-status` reads the Lease that the manager names after its shard. */}}
+{{- $flags := merge (include "remora.flags" .Values.extraArgs | fromJson) (dict "namespace" .Values.watchNamespace "watch-filter" .Values.watchFilter) }}
+{{- $shard := print (get $flags "namespace" | default "" | trim) "/" (get $flags "watch-filter" | default "" | trim) }}
+{{- $lease := ternary "remora-verdicts" (printf "remora-%s-verdicts" (sha256sum $shard | trunc 10)) (eq $shard "/") }}
+{{- $getLease := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "resourceNames" (list $lease) "verbs" (list "get") }}
+{{- include "remora.grant" (dict "root" $ "group" "system:authenticated" "name" (print $name "-verdicts") "namespace" .Release.Namespace "rules" (list $getLease)) }}
 {{- with .Values.watchNamespace }}
 {{- include "remora.grant" (dict "root" $ "account" $name "name" (print $name "-manager") "namespace" . "rules" $watched) }}
 {{- end }}

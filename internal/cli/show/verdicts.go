@@ -8,6 +8,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/report"
 	"github.com/remora/remora/internal/text"
 )
@@ -56,6 +57,8 @@ var states = [...]struct {
 // verdict is a cluster with its state, and the finding that the state comes from, if any.
 type verdict struct {
 	v1alpha1.RancherImport
+	// Stale is true if it is a stored one that no manager keeps current.
+	Stale bool `json:"stale,omitempty"`
 
 	state state
 	cause v1alpha1.Finding
@@ -63,7 +66,11 @@ type verdict struct {
 
 func judge(item v1alpha1.RancherImport) verdict {
 	summary, reason := report.StateOf(item.Status)
-	v := verdict{RancherImport: item, state: map[report.State]state{
+	stale := finding.VerdictStale.In(item.Status.Findings)
+	if stale {
+		summary, reason = report.StateUnknown, finding.VerdictStale.Reason
+	}
+	v := verdict{RancherImport: item, Stale: stale, state: map[report.State]state{
 		report.StateBroken: broken, report.StateUnknown: unknown, report.StateSkipped: skipped, report.StateHealthy: healthy,
 	}[summary]}
 	isCause := func(f v1alpha1.Finding) bool {
@@ -118,12 +125,15 @@ func (p *Printer) Verdicts(format string, items []v1alpha1.RancherImport) error 
 }
 
 func (p *Printer) list(printer printers.ResourcePrinter, verdicts []verdict) error {
-	list := &v1alpha1.RancherImportList{Items: []v1alpha1.RancherImport{}}
+	list := &struct {
+		v1alpha1.RancherImportList
+		Items []verdict `json:"items"`
+	}{Items: []verdict{}}
 	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RancherImportList"))
 	for _, v := range verdicts {
 		v.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RancherImport"))
 		v.ManagedFields = nil
-		list.Items = append(list.Items, v.RancherImport)
+		list.Items = append(list.Items, v)
 	}
 	return cmp.Or(printer.PrintObj(list, p.out), p.Flush())
 }

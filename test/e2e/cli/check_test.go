@@ -125,16 +125,17 @@ func TestCheck(t *testing.T) {
 		g.Expect(api.writes() + batch.writes() + edge.writes() + web.writes()).To(BeZero())
 	})
 
-	t.Run("--from-status needs only the right to list RancherImports", func(t *testing.T) {
+	t.Run("--from-status needs only the rights to list RancherImports and to get the Lease", func(t *testing.T) {
 		g := NewWithT(t)
-		manager := s.StartManager("--mode=Observe")
+		manager := s.StartManager("--mode=Observe", "--leader-election-id="+s.Namespace+"/remora")
 		for c, reason := range map[*lab.Cluster]string{web.Cluster: "FeaturesMissing", edge.Cluster: "KubeconfigMissing", batch.Cluster: "Paused", api.Cluster: "Healthy"} {
 			s.WaitReady(c, reason)
 		}
-		manager.Stop()
+		defer manager.Stop()
 		named := metav1.ObjectMeta{Namespace: s.Namespace, Name: "viewer"}
 		s.Must(s.Client.Create(ctx, &rbacv1.Role{ObjectMeta: named, Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"rancherimports"}, Verbs: []string{"list"}},
+			{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get"}},
 		}}))
 		s.Must(s.Client.Create(ctx, &rbacv1.RoleBinding{
 			ObjectMeta: named,

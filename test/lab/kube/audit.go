@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -51,7 +52,14 @@ func (r Request) IsWrite() bool {
 		!strings.Contains(r.URI, "dryRun=") && !strings.HasSuffix(r.Resource, "reviews")
 }
 
-// Mark is a point in a server's audit log. The log leaves out the control plane's own requests and AdminUser's reads.
+// isHeartbeat is true of a manager's renewals of the Lease of its verdicts, unless they are forbidden.
+// A create has no name until it is answered.
+func (r Request) isHeartbeat() bool {
+	return r.Resource == "leases" && r.Code != http.StatusForbidden && (strings.HasSuffix(r.Name, "-verdicts") || r.Verb == "create" && r.Code == 0)
+}
+
+// Mark is a point in a server's audit log. The log leaves out the control plane's own requests, AdminUser's reads
+// and the managers' heartbeats.
 type Mark struct {
 	path   string
 	offset int64
@@ -92,7 +100,7 @@ func (m Mark) Requests(user string) ([]Request, error) {
 		line, err := lines.ReadBytes('\n')
 		switch {
 		case errors.Is(err, io.EOF):
-			return requests, nil
+			return slices.DeleteFunc(requests, Request.isHeartbeat), nil
 		case err != nil:
 			return nil, err
 		case skip:

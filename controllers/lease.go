@@ -1,0 +1,50 @@
+package controllers
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/management"
+)
+
+// renewLease vouches for the stored verdicts until ctx ends, except while a cache has stopped following.
+func (r *reconciler) renewLease(ctx context.Context, leases client.Client) {
+	host, _ := os.Hostname() // It only helps people to find the pod.
+	holder, said := host+"_"+string(uuid.NewUUID()), ""
+	tried := sync.OnceFunc(func() { close(r.firstRenewal) })
+	defer tried()
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		defer tried()
+		err := r.cache.Stalled()
+		if err == nil {
+			err = management.RenewLease(ctx, leases, r.Lease, holder)
+		}
+		switch {
+		case err == nil && said != "":
+			log.FromContext(ctx).Info("The verdicts' Lease is renewed again")
+			said = ""
+		case err != nil && err.Error() != said && ctx.Err() == nil:
+			log.FromContext(ctx).Error(err, "The verdicts' Lease is not renewed, so they will count as stale")
+			said = err.Error()
+		}
+	}, management.LeaseInterval)
+}
+
+// disown takes the Lease out of the status of a Cluster that has left this shard, perhaps for one that has no manager.
+func (r *reconciler) disown(ctx context.Context, cluster client.ObjectKey) error {
+	record := &v1alpha1.RancherImport{}
+	for _, from := range []client.Reader{r.cache, r.cache.Live} {
+		if err := from.Get(ctx, cluster, record); err != nil || record.Status.Lease != r.Lease.String() {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	record.Status.Lease = ""
+	return r.cache.Live.Status().Update(ctx, record)
+}
