@@ -40,7 +40,7 @@ func (r *reconciler) renewLease(ctx context.Context, leases client.Client) {
 // disown takes the Lease out of the status of a Cluster that has left this shard, perhaps for one that has no manager.
 func (r *reconciler) disown(ctx context.Context, cluster client.ObjectKey) error {
 	record := &v1alpha1.RancherImport{}
-	for _, from := range []client.Reader{r.cache, r.cache.Live} {
+	for _, from := range []client.Reader{r.cache.Unchecked(), r.cache.Live} {
 		if err := from.Get(ctx, cluster, record); err != nil || record.Status.Lease != r.Lease.String() {
 			return client.IgnoreNotFound(err)
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/base64"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -46,9 +47,17 @@ func TestPartsThatAreMissingOrComeLate(t *testing.T) {
 
 	s.Must(s.Install(ctx, lab.ClusterAPI, lab.RemoraCRDs))
 	refuses(t, s.Remora("check", "-A"), "lacks the CRDs of management.cattle.io")
-	manager := s.StartManager(quickly)
+	health, err := lab.FreeAddress()
+	s.Must(err)
+	manager := s.StartManager(quickly, "--health-addr="+health)
 	says := func(pattern string) { g.EventuallyWithOffset(1, manager.Log, patience).Should(MatchRegexp(pattern)) }
 	says(`Waiting for a CRD.*management\.cattle\.io`)
+	probe, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+health+"/readyz", nil)
+	s.Must(err)
+	ready, err := http.DefaultClient.Do(probe)
+	s.Must(err)
+	defer ready.Body.Close()
+	g.Expect(ready).To(HaveHTTPStatus(http.StatusOK), "an installer may wait for the manager before it installs Rancher")
 
 	s.Must(s.Install(ctx, lab.Rancher))
 	says(`Waiting for a CRD.*provisioning\.cattle\.io \(optional\)`)

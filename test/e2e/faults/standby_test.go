@@ -118,13 +118,13 @@ func TestACacheThatDoesNotFollowIsNotTakenForCurrent(t *testing.T) {
 		if !strings.HasSuffix(r.URL.Path, "/settings") || !r.URL.Query().Has("watch") {
 			return w
 		}
+		query := r.URL.Query()
+		query.Set("timeoutSeconds", "2") // So that the test need not wait for the next request.
+		r.URL.RawQuery = query.Encode()
 		if refused.Load() {
 			w.WriteHeader(http.StatusForbidden)
 			return w
 		}
-		query := r.URL.Query()
-		query.Set("timeoutSeconds", "2") // So that the test need not wait for the next request.
-		r.URL.RawQuery = query.Encode()
 		return holdWatch(w, r, &stalled)
 	})
 
