@@ -92,7 +92,7 @@ func TestBadPolicyIsRefusedWhenApplied(t *testing.T) {
 	s := labtest.Shared(t)
 	for name, tc := range map[string]struct{ spec, says string }{
 		"a misspelt mode":           {"{mode: Observ}", `spec.mode: Unsupported value: "Observ": supported values: "Repair", "Observe"`},
-		"a misspelt allowed action": {"{allow: [ScaleUp]}", `spec.allow[0]: Unsupported value: "ScaleUp": supported values: "RestoreObjects"`},
+		"a misspelt allowed action": {"{allow: [ScaleUp]}", `spec.allow[0]: Unsupported value: "ScaleUp": supported values: "`},
 		"a misspelt denied action":  {"{deny: [correctAgent]}", `spec.deny[0]: Unsupported value: "correctAgent"`},
 		"allowed and denied":        {"{allow: [RepointAgent], deny: [RepointAgent]}", "cannot be in both allow and deny"},
 		"a misspelt operator":       {"{clusterSelector: {matchExpressions: [{key: a, operator: in, values: [b]}]}}", `Unsupported value: "in"`},

@@ -60,7 +60,7 @@ func TestF26_PendingPodNamesTheTaintOrTheResource(t *testing.T) {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: kubelet.NodeName}}
 	for _, taint := range []struct{ key, remedy string }{
 		{"node.cloudprovider.kubernetes.io/uninitialized", "cloud controller manager"},
-		{"example.com/dedicated", "Add a toleration"},
+		{"example.com/dedicated", "add a toleration"},
 	} {
 		f.patchInChild(node, fmt.Sprintf(`{"spec":{"taints":[{"key":%q,"value":"true","effect":"NoSchedule"}]}}`, taint.key))
 		f.restartAgent()
