@@ -119,12 +119,14 @@ func retries(w, listed v1alpha1.Write) bool {
 // was finished. A try that failed does not undo an earlier one that may not have.
 func list(listed, writes []v1alpha1.Write) []v1alpha1.Write {
 	// Nothing that came before a change that was made is tried again, but for a create.
-	listed, i := slices.Clone(listed), len(listed)
-	for i > 0 && (listed[i-1].State != v1alpha1.WriteMade || listed[i-1].Verb == v1alpha1.Create) {
-		i--
+	listed, next := slices.Clone(listed), len(listed)
+	for next > 0 && (listed[next-1].State != v1alpha1.WriteMade || listed[next-1].Verb == v1alpha1.Create) {
+		next--
 	}
 	for _, w := range writes {
-		for i < len(listed) && !retries(w, listed[i]) {
+		// An object could not tell two creates apart, so one that may be made is listed once, wherever it is.
+		i := 0
+		for i < len(listed) && (!retries(w, listed[i]) || i < next && (w.Verb != v1alpha1.Create || !listed[i].MayBeMade())) {
 			i++
 		}
 		switch {
@@ -141,7 +143,7 @@ func list(listed, writes []v1alpha1.Write) []v1alpha1.Write {
 		if listed[i].State != v1alpha1.WriteUnknown {
 			listed[i].Before = v1alpha1.Revision{}
 		}
-		i++
+		next = max(next, i+1)
 	}
 	return listed
 }
