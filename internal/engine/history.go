@@ -45,7 +45,8 @@ func byHistory(f finding.Finding, in Circumstances) Verdict {
 		case !action.Repairs(r, f):
 		case r.Outcome == v1alpha1.OutcomeApplied:
 			return explained(v1alpha1.HeldByHistory)
-		case finding.Among(f.Reason, a.Once) && timesMade(r, in.Written) > 0:
+		// An answer that was lost must not use up the one request. --max-repairs bounds those.
+		case finding.Among(f.Reason, a.Once) && (r.Made(anyWrite) || !r.Unfinished() && timesMade(r, in.Written) > 0):
 			return explained(v1alpha1.HeldByHistory, finding.RepairHeld.On(f.Object, "Rancher was asked to redeploy the agent at %s, and is asked only once.", clock(r.Time.Time)).
 				WithRemedy("Look for the cause in Rancher's log."))
 		case failing(r, in.Time):

@@ -202,6 +202,11 @@ func TestHistoryThatOutlivesItsUse(t *testing.T) {
 		w.finish()
 		w.expect(c.writesOf(v1alpha1.RequestRancherRedeploy) == 0, "no redeploy")
 	})
+	scenario(t, "the one request for an upgrade fails, and Rancher writes its cluster", alone, func(w *world, c *cluster) {
+		w.at(1, repairWrite, fails)
+		w.at(1, repairWrite, raced)
+		c.suffer(leftBehind)
+	})
 	scenario(t, "a reverted repair", alone, func(w *world, c *cluster) {
 		c.suffer(reverted.lasts(brief))
 		w.wait(2 * brief)
