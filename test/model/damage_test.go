@@ -95,8 +95,8 @@ var secretGarbled = event{"secret garbled", func(c *cluster) {
 }}
 
 func (ch *child) mount(secret *corev1.Secret) {
-	ch.remove(secret)
 	ch.add(secret)
+	edit(ch.store, cattleSystem, secret.Name, func(s *corev1.Secret) { s.Data = secret.Data })
 	ch.editAgent(func(d *appsv1.Deployment) {
 		d.Spec.Template.Spec.Volumes[0].Secret.SecretName = secret.Name
 		setEnv(d, "CATTLE_CREDENTIAL_NAME", secret.Name)

@@ -121,5 +121,8 @@ func (s *Snapshot) PredatesCredentials(began time.Time) bool {
 		return false
 	}
 	written := cmp.Or(change.LastWritten(secret).Time, began.Add(s.Skew))
+	if written.Equal(secret.CreationTimestamp.Time) && s.ourTime(secret.CreationTimestamp).After(began.Add(time.Second)) {
+		return false // A restore has made it anew since.
+	}
 	return slices.ContainsFunc(s.currentPods(), func(pod *corev1.Pod) bool { return !pod.CreationTimestamp.After(written) })
 }
