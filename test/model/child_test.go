@@ -48,6 +48,8 @@ type child struct {
 	takenOver, knownForeign bool
 	// repointed is the Deployment that was taken back, until Rancher has deployed its own agent.
 	repointed types.UID
+	// secretEdited is the second in which Remora last patched a Secret.
+	secretEdited metav1.Time
 	// fleetRetry is the annotations on which Fleet's agent last tried its release.
 	fleetRetry string
 }
@@ -57,6 +59,7 @@ type pod struct {
 	name                string
 	template            corev1.PodTemplateSpec
 	deployment, account types.UID
+	created             metav1.Time
 	pulled              time.Time
 	running             bool
 	url, token          string
@@ -175,7 +178,7 @@ func (ch *child) createPod(d *appsv1.Deployment) {
 		pull = 6 * time.Minute
 	}
 	ch.revision++
-	p := &pod{name: fmt.Sprint("agent-", ch.revision), template: d.Spec.Template, deployment: d.UID, account: ch.accountUID(), pulled: time.Now().Add(pull)}
+	p := &pod{name: fmt.Sprint("agent-", ch.revision), template: d.Spec.Template, deployment: d.UID, account: ch.accountUID(), created: now(), pulled: time.Now().Add(pull)}
 	ch.pods = append(ch.pods, p)
 	ownedBy := func(owner client.Object) metav1.ObjectMeta {
 		return metav1.ObjectMeta{

@@ -1,8 +1,10 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/utils/ptr"
@@ -21,7 +23,14 @@ type look struct {
 
 func (c *cluster) look() look {
 	foreignAgent := c.leadsTo() == c.child && c.child.foreign()
-	return look{foreignAgent, foreignAgent || c.child.knownForeign && c.child.agent() == nil, c.w.rancherDown > 0, c.cures()}
+	ch, cures := c.child, c.cures()
+	// Times are in whole seconds, so nobody can tell what a pod from the second of an edit has read.
+	if slices.ContainsFunc(ch.pods, func(p *pod) bool {
+		return p.current(cmp.Or(ch.agent(), &appsv1.Deployment{})) && p.created.Equal(&ch.secretEdited)
+	}) {
+		cures = append(cures, v1alpha1.CorrectAgent, v1alpha1.RepointAgent)
+	}
+	return look{foreignAgent, foreignAgent || ch.knownForeign && ch.agent() == nil, c.w.rancherDown > 0, cures}
 }
 
 func (ch *child) foreign() bool {

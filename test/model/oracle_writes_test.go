@@ -58,6 +58,9 @@ func (w *world) made(r *request, object string) {
 		if repair.Action == v1alpha1.RepointAgent && r.verb == v1alpha1.Patch && r.object.GetName() == agentName {
 			r.child.repointed = r.object.GetUID()
 		}
+		if r.verb == v1alpha1.Patch && kindOf(r.object).Kind == "Secret" {
+			r.child.secretEdited = now()
+		}
 		if r.verb == v1alpha1.Create || unlimited(repair) {
 			continue
 		}
