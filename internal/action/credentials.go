@@ -53,6 +53,10 @@ func restartLeft(s *agent.Snapshot, r v1alpha1.Repair) bool {
 	}
 	restarted, _ := time.Parse(time.RFC3339, d.Spec.Template.Annotations[agent.RestartAnnotation])
 	edited := r.MayHaveWritten(wrote(v1alpha1.Patch, "Secret "+rancher.Namespace+"/"+s.MountedSecret()))
+	if secret, ok := s.Credentials.Found(); ok && len(r.Writes) == 0 {
+		// A record without a list does not say, but a Secret that is no older than the repair was created by it.
+		edited = secret.CreationTimestamp.Time.Before(r.Time.Add(s.Skew.Truncate(time.Second)))
+	}
 	return edited && restarted.Before(r.Time.Time) && s.PredatesCredentials(r.Time.Time)
 }
 
