@@ -7,7 +7,7 @@ var (
 	NotSelected = &Entry{
 		Reason: "NotSelected", Area: Gates, Severity: v1alpha1.SeverityInfo,
 		Meaning: "Neither the Cluster nor its namespace asks for auto-import. A linked Cluster is diagnosed, and its agent is never written to.",
-		Remedy:  "To have it repaired, label the Cluster or its namespace cluster-api.cattle.io/rancher-auto-import=true.",
+		Remedy:  "To have it repaired, label the Cluster cluster-api.cattle.io/rancher-auto-import=true. On its namespace, that label counts only for a Cluster that has none.",
 	}
 	RemovedFromRancher = &Entry{
 		Reason: "RemovedFromRancher", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
