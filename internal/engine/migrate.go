@@ -31,10 +31,10 @@ func Migrate(stored v1alpha1.RancherImportStatus) v1alpha1.RancherImportStatus {
 		return status
 	}
 	for _, f := range status.Findings {
-		switch {
-		case f.Reason == finding.HostsRancher.Reason:
+		switch f.Reason {
+		case finding.HostsRancher.Reason:
 			status.HostsRancher = true
-		case f.Reason == finding.PermissionsChanged.Reason:
+		case finding.PermissionsChanged.Reason:
 			status.RemovedRBAC = append(status.RemovedRBAC, v1alpha1.Removal{Object: f.Object, Since: f.Since})
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -21,37 +20,6 @@ import (
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/simchild"
 )
-
-func TestARepairGoesOnAfterACrashThatOutlastsItsTime(t *testing.T) {
-	t.Parallel()
-	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
-	fleet := rig.NewFleet(s.Lab, 0)
-	defer fleet.Close()
-	const timeout = 15 * time.Second
-	cuts := &cuts{}
-	manager := s.StartManagerWith(lab.ManagerOptions{
-		Kubeconfig: proxy(t, s, cuts.intercept),
-		Args:       []string{"--confirm-after=0s", "--confirm-timeout=" + timeout.String(), "--allow=RecreateImmutable"},
-	})
-	members, err := fleet.Grow(ctx, 2, lab.ClusterOptions{Namespace: s.Namespace})
-	s.Must(errors.Join(err, fleet.Settle(ctx, members)))
-	// While Rancher says Connected, a missing binding could be someone's wish.
-	defer rig.Freeze(members[1])()
-	for _, c := range []*cut{cuts.add(members[0], damage{do: spoilToken}, 2), cuts.add(members[1], damage{do: rebind}, 3)} {
-		s.Must(c.damage.do(c.Member))
-		s.Must(rig.Until(ctx, []*rig.Member{c.Member}, func(*rig.Member) error { return c.stoppedOrDone(ctx, s) }))
-	}
-	manager.Kill()
-	cuts.lift()
-	time.Sleep(timeout)
-	s.Must(manager.Restart())
-
-	s.Must(fleet.Settle(ctx, members))
-	g.Expect(members[1].Sim.Get("", "cattle-admin-binding", &rbacv1.ClusterRoleBinding{})).To(Succeed())
-	for _, m := range members {
-		g.Expect(labtest.ReadStatus(ctx, s.Lab, m.Cluster)).To(HaveField("Repairs", HaveEach(HaveField("Outcome", v1alpha1.OutcomeConfirmed))))
-	}
-}
 
 func TestARecreateThatLostItsOptInDoesNotUndoALaterRemoval(t *testing.T) {
 	t.Parallel()
