@@ -54,7 +54,7 @@ func TestRepairRestoresAWipedAgent(t *testing.T) {
 	g.Expect(c.Rancher.Deploys()).To(Equal(1))
 	status, err := labtest.ReadStatus(ctx, s.Lab, c)
 	s.Must(err)
-	g.Expect(status.Repairs).To(HaveExactElements(And(HaveField("Outcome", v1alpha1.OutcomeConfirmed), HaveField("By", ContainSubstring(s.User())))))
+	g.Expect(status.Repairs).To(HaveExactElements(And(HaveField("Outcome", v1alpha1.OutcomeConfirmed), HaveField("By", lab.RemoraUser))))
 	var events eventsv1.EventList
 	s.Must(s.Client.List(ctx, &events, client.InNamespace(s.Namespace)))
 	g.Expect(events.Items).To(ContainElements(HaveField("Reason", "RestoreObjects"), HaveField("Reason", "RepairConfirmed")))
