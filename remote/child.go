@@ -15,8 +15,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-
-	"github.com/remora/remora/internal/text"
 )
 
 // requestTimeout bounds every request to a child, watches apart.
@@ -26,33 +24,37 @@ const requestTimeout = 10 * time.Second
 type Child struct {
 	client.Client
 
-	config *rest.Config
-	http   *http.Client
-	clock  *clock
-	limits *bounded
+	config     *rest.Config
+	http       *http.Client
+	clock      *clock
+	limits     *bounded
+	credential *credential
 	// conn is nil for a child that is not in a Pool.
 	conn *connection
 }
 
 // Dial connects with a configuration that the caller trusts, credential plugins and all.
 func Dial(config *rest.Config) (*Child, error) {
+	config, sent := rest.CopyConfig(config), &credential{}
+	config.Wrap(sent.wrap)
 	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("using the child's kubeconfig: %w", err)
 	}
-	return newChild(config.Host, transport, nil)
+	return newChild(config.Host, transport, sent, nil)
 }
 
-func newChild(host string, transport http.RoundTripper, conn *connection) (*Child, error) {
+func newChild(host string, transport http.RoundTripper, sent *credential, conn *connection) (*Child, error) {
 	clock := &clock{next: transport}
 	limits := &bounded{next: clock}
 	child := &Child{
 		// A child's warnings would go to our log unchecked.
-		config: &rest.Config{Host: host, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}},
-		http:   &http.Client{Transport: limits, Timeout: requestTimeout, CheckRedirect: noRedirect},
-		clock:  clock,
-		limits: limits,
-		conn:   conn,
+		config:     &rest.Config{Host: host, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}},
+		http:       &http.Client{Transport: limits, Timeout: requestTimeout, CheckRedirect: noRedirect},
+		clock:      clock,
+		limits:     limits,
+		credential: sent,
+		conn:       conn,
 	}
 	discovered, err := apiutil.NewDynamicRESTMapper(child.config, child.http)
 	if err != nil {
@@ -104,14 +106,6 @@ func (c *Child) NamespacedKinds() ([]schema.GroupVersionKind, error) {
 		}
 	}
 	return kinds, nil
-}
-
-// Redact takes the kubeconfig's token out of text that came from the child.
-func (c *Child) Redact(words string) string {
-	if c.conn == nil {
-		return words
-	}
-	return text.Hide(words, *c.conn.token.Load())
 }
 
 // KubeconfigVersion is the resourceVersion of the Secret that a Pool reached the child by.

@@ -31,6 +31,7 @@ type connection struct {
 	identity      [sha256.Size]byte
 	secretVersion string
 	token         atomic.Pointer[string]
+	credential    credential
 	transport     http.RoundTripper
 	dialer        *connrotation.Dialer
 
@@ -90,7 +91,7 @@ func open(config *rest.Config, notify func()) (*connection, error) {
 	}
 	c.transport, err = rest.HTTPWrappersForConfig(&rest.Config{
 		UserAgent: userAgent, Username: config.Username, Password: config.Password, Impersonate: config.Impersonate,
-	}, transport)
+	}, c.credential.wrap(transport))
 	if err != nil {
 		return nil, errors.New("its credentials cannot be used")
 	}

@@ -58,7 +58,7 @@ func (p *Pool) Connect(ctx context.Context, cluster client.ObjectKey) (*Child, e
 	if err := conn.await(ctx); err != nil {
 		return nil, err
 	}
-	return newChild(conn.host, conn, conn)
+	return newChild(conn.host, conn, &conn.credential, conn)
 }
 
 // follow keeps the connection if no more than the token has changed.

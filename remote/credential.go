@@ -1,0 +1,36 @@
+package remote
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/remora/remora/internal/text"
+)
+
+// credential notes the secret that was last sent to a child. A plugin's token is known nowhere else.
+type credential struct {
+	next   http.RoundTripper
+	secret atomic.Value
+}
+
+func (c *credential) wrap(next http.RoundTripper) http.RoundTripper {
+	c.next = next
+	return c
+}
+
+func (c *credential) RoundTrip(request *http.Request) (*http.Response, error) {
+	_, secret, basic := request.BasicAuth()
+	if !basic {
+		secret = strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")
+	}
+	// Rancher's tokens begin with this word, which our own messages need.
+	c.secret.Store(strings.TrimPrefix(secret, "kubeconfig-"))
+	return c.next.RoundTrip(request)
+}
+
+// Redact takes the kubeconfig's token or password out of text that came from the child.
+func (c *Child) Redact(words string) string {
+	secret, _ := c.credential.secret.Load().(string)
+	return text.Hide(words, secret)
+}
