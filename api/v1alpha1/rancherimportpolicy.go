@@ -12,14 +12,20 @@ const (
 	ModeObserve Mode = "Observe"
 )
 
+// On a create the API server drops a selector without a value, unless it is nullable. Such a field
+// counts in the size of its object, although has() denies it.
+
 // RancherImportPolicySpec chooses Clusters and says what may be done to them.
+// +kubebuilder:validation:XValidation:rule="size(dyn(self)) <= [has(self.namespaceSelector), has(self.clusterSelector), has(self.priority), has(self.mode), has(self.allow), has(self.deny)].filter(set, set).size()",message="a selector has no value; to choose every Cluster, leave the selector out"
 // +kubebuilder:validation:XValidation:rule="!has(self.allow) || !has(self.deny) || !self.allow.exists(a, a in self.deny)",message="an action cannot be in both allow and deny"
 type RancherImportPolicySpec struct {
 	// namespaceSelector chooses Clusters by the labels of their namespace. Absent, it matches all.
+	// +nullable
 	// +optional
 	NamespaceSelector *Selector `json:"namespaceSelector,omitempty"`
 
 	// clusterSelector chooses Clusters by their own labels. Absent, it matches all.
+	// +nullable
 	// +optional
 	ClusterSelector *Selector `json:"clusterSelector,omitempty"`
 
@@ -68,6 +74,7 @@ type Selector struct {
 
 // Requirement is one expression of a Selector.
 // +kubebuilder:validation:XValidation:rule="(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",message="In and NotIn need values; Exists and DoesNotExist take none"
+// +kubebuilder:validation:XValidation:rule="self.operator != 'NotIn' || !has(self.values) || self.values.all(value, size(value) > 0)",message="a value to exclude is empty"
 type Requirement struct {
 	// key is the label's name.
 	// +kubebuilder:validation:MinLength=1

@@ -85,6 +85,7 @@ spec:
               clusterSelector:
                 description: clusterSelector chooses Clusters by their own labels.
                   Absent, it matches all.
+                nullable: true
                 properties:
                   matchExpressions:
                     description: matchExpressions are requirements that must all hold.
@@ -120,6 +121,9 @@ spec:
                           take none
                         rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
                           && size(self.values) > 0)
+                      - message: a value to exclude is empty
+                        rule: self.operator != 'NotIn' || !has(self.values) || self.values.all(value,
+                          size(value) > 0)
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
@@ -171,6 +175,7 @@ spec:
               namespaceSelector:
                 description: namespaceSelector chooses Clusters by the labels of their
                   namespace. Absent, it matches all.
+                nullable: true
                 properties:
                   matchExpressions:
                     description: matchExpressions are requirements that must all hold.
@@ -206,6 +211,9 @@ spec:
                           take none
                         rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
                           && size(self.values) > 0)
+                      - message: a value to exclude is empty
+                        rule: self.operator != 'NotIn' || !has(self.values) || self.values.all(value,
+                          size(value) > 0)
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
@@ -233,6 +241,11 @@ spec:
                 type: integer
             type: object
             x-kubernetes-validations:
+            - message: a selector has no value; to choose every Cluster, leave the
+                selector out
+              rule: size(dyn(self)) <= [has(self.namespaceSelector), has(self.clusterSelector),
+                has(self.priority), has(self.mode), has(self.allow), has(self.deny)].filter(set,
+                set).size()
             - message: an action cannot be in both allow and deny
               rule: '!has(self.allow) || !has(self.deny) || !self.allow.exists(a,
                 a in self.deny)'

@@ -98,6 +98,9 @@ func TestBadPolicyIsRefusedWhenApplied(t *testing.T) {
 		"a misspelt operator":       {"{clusterSelector: {matchExpressions: [{key: a, operator: in, values: [b]}]}}", `Unsupported value: "in"`},
 		"In without values":         {"{namespaceSelector: {matchExpressions: [{key: a, operator: In}]}}", "In and NotIn need values"},
 		"a label without a value":   {"{clusterSelector: {matchLabels: {ring: }}}", "the selector is empty"},
+		"an empty value to exclude": {`{clusterSelector: {matchExpressions: [{key: a, operator: NotIn, values: [""]}]}}`, "a value to exclude is empty"},
+		"no Cluster selector":       {"{allow: [RepointAgent], clusterSelector: }", "a selector has no value"},
+		"no namespace selector":     {"{mode: Repair, namespaceSelector: }", "a selector has no value"},
 		"no labels":                 {"{namespaceSelector: {matchLabels: }}", "the selector is empty"},
 		"no expressions":            {"{clusterSelector: {matchExpressions: []}}", "the selector is empty"},
 	} {
