@@ -51,7 +51,7 @@ var (
 	}
 	SettingMissing = &Entry{
 		Reason: "SettingMissing", Area: Access, Severity: v1alpha1.SeverityWarning, Undecided: true,
-		Meaning: "One of Rancher's settings server-url, install-uuid and cacerts does not exist, as during a restore, or one of the first two is empty. Without them it is not known whose agent this is, and nothing is repaired.",
+		Meaning: "A setting of Rancher that agents are judged by, such as cacerts or agent-image, does not exist, as during a restore, or server-url or install-uuid is empty. It is then not known whose agent this is or what it should have, and nothing is repaired.",
 		Remedy:  "Rancher creates its settings when it starts: let the restore finish, or restart Rancher. Set server-url if it is empty.",
 	}
 	ObjectUnreadable = &Entry{

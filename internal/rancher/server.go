@@ -64,12 +64,7 @@ func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 		StrictTLS:       cmp.Or(values["agent-tls-mode"], "strict") == "strict",
 		ManagesVersions: cmp.Or(values["imported-cluster-version-management"], "true") == "true",
 		Features:        map[string]bool{},
-	}
-	for _, name := range []string{"server-url", "install-uuid", "cacerts"} {
-		// A public CA leaves cacerts empty.
-		if value, exists := values[name]; !exists || value == "" && name != "cacerts" {
-			server.Missing = append(server.Missing, name)
-		}
+		Missing:         missing(values),
 	}
 
 	var features rancherv3.FeatureList
@@ -84,6 +79,18 @@ func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 		server.Features[f.Name] = ptr.Deref(cmp.Or(f.Status.LockedValue, f.Spec.Value), f.Status.Default)
 	}
 	return server, nil
+}
+
+// missing keeps a default from standing in for what an administrator may have set.
+func missing(values map[string]string) []string {
+	needed := []string{"server-url", "install-uuid", "cacerts", "server-version", "agent-image", "agent-tls-mode"}
+	if ParseVersion(values["server-version"]).Minor >= 11 {
+		needed = append(needed, "imported-cluster-version-management")
+	}
+	return slices.DeleteFunc(needed, func(name string) bool {
+		value, exists := values[name]
+		return value != "" || exists && name != "server-url" && name != "install-uuid"
+	})
 }
 
 // SettingNames lists the settings that ReadServer reads.

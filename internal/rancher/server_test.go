@@ -21,6 +21,24 @@ func TestSameURL(t *testing.T) {
 	}
 }
 
+func TestMissingSettings(t *testing.T) {
+	const versions = "imported-cluster-version-management"
+	without := func(version, absent string) []string {
+		values := map[string]string{
+			"server-url": "https://rancher.example.com", "install-uuid": "u", "server-version": version,
+			"cacerts": "", "agent-image": "", "agent-tls-mode": "", versions: "",
+		}
+		delete(values, absent)
+		return missing(values)
+	}
+	g := NewWithT(t)
+	for _, name := range []string{"server-url", "install-uuid", "cacerts", "server-version", "agent-image", "agent-tls-mode", versions} {
+		g.Expect(without("v2.11.0", name)).To(ConsistOf(name))
+	}
+	g.Expect(without("v2.10.5", versions)).To(BeEmpty(), "that release has no such setting")
+	g.Expect(missing(map[string]string{"server-url": "", "install-uuid": ""})).To(ContainElements("server-url", "install-uuid"))
+}
+
 func TestCAChecksumEndsInOneAddedNewline(t *testing.T) {
 	g := NewWithT(t)
 	const ofPEM = "70278335ab7cb0d139f9ebcaacbf93ea8ad5f614826f81f1454481f40abfac7a" // echo pem | sha256sum

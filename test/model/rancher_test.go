@@ -70,6 +70,7 @@ var manifest = memo(func(token string) (objects []client.Object) {
 func (w *world) installRancher() {
 	for name, value := range map[string]string{
 		"server-url": serverURL, "install-uuid": fixture.InstallUUID, "cacerts": caOf("rancher"), "server-version": serverVersion, "agent-tls-mode": "system-store",
+		"agent-image": "", "imported-cluster-version-management": "true",
 	} {
 		w.management.add(&rancherv3.Setting{ObjectMeta: named("", name), Value: value})
 	}

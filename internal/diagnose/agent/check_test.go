@@ -136,6 +136,7 @@ func TestCheck(t *testing.T) {
 		"an upgrade has its time":                {serverAt("v2.16.0"), "AgentVersionSkew"},
 		"then Rancher is asked":                  {behind, "AgentVersionSkew:RequestRancherRedeploy"},
 		"a further upgrade has its time again":   {all(behind, serverAt("v2.16.1")), "AgentVersionSkew"},
+		"but not while agent-image is absent":    {all(behind, func(w *world) { w.Server.Missing = []string{"agent-image"} }), "SettingMissing"},
 		"a rollout is not raced":                 {all(behind, rolling), "AgentVersionSkew"},
 		"nor a failing deploy forced":            {all(behind, deployFails), "RancherDeployFailing AgentVersionSkew"},
 		"a newer agent is not downgraded":        {all(serverAt("v2.14.0"), sinceLongAgo), ""},

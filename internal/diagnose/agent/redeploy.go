@@ -116,7 +116,7 @@ func (s *Snapshot) pinned() bool {
 }
 
 func agentVersionSkew(s *Snapshot, now time.Time) []finding.Finding {
-	if s.ImageOverride() != "" || s.known().RedeployPending {
+	if s.ImageOverride() != "" || s.known().RedeployPending || len(s.Server.Missing) > 0 {
 		return nil
 	}
 	// An administrator can hold every agent back with the agent-image setting.
