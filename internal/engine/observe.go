@@ -50,6 +50,9 @@ func (p pass) observe(ctx context.Context) (*observation, error) {
 	if seen.Registration, err = p.target.Read(ctx, target.Cached, p.provenLink()); err != nil || !seen.Registration.Covered() {
 		return seen, err
 	}
+	if proven := p.provenLink(); proven != "" && seen.Memory.Stood(finding.LinkDisputed) {
+		seen.Registration.Link = seen.Registration.Link.Keep(proven)
+	}
 	// What was known of another Rancher cluster's child does not carry over.
 	if linked := seen.Registration.Link.Cluster; linked != nil && linked.Name != seen.LastLinked {
 		seen.LastLinked, seen.Memory.Memory = linked.Name, v1alpha1.Memory{}
@@ -152,6 +155,9 @@ func (p pass) agentSources(ctx context.Context, seen *observation, child target.
 		CurrentToken: func() read.Result[string] { return p.currentToken(ctx, p.Management.Cache, id) },
 		TokenOwner: func(ctx context.Context, token string) (string, error) {
 			return p.tokenOwner(ctx, id, token, seen.Time.Add(-tokenSearchAge))
+		},
+		Lives: func(ctx context.Context, other string) (bool, error) {
+			return rancher.Lives(ctx, p.Management.Cache, other)
 		},
 		Named: func(ctx context.Context, secret string) (bool, error) {
 			return p.tokens.Named(ctx, id, seen.Server.URL, secret)

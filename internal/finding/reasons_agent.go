@@ -91,7 +91,7 @@ var (
 	ForeignAgent = &Entry{
 		Reason: "ForeignAgent", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
-		Meaning:   "The agent belongs to another Rancher, or has the token of another live cluster. Nothing else is repaired.",
+		Meaning:   "The agent belongs to another Rancher, or to another live cluster of this one. Nothing else is repaired.",
 		Remedy:    "If the cluster was moved, annotate the Cluster `imported=true`. If it belongs here, apply this Rancher's import manifest to it.",
 	}
 	AgentVersionSkew = &Entry{

@@ -46,8 +46,8 @@ var (
 	}
 	LinkDisputed = &Entry{
 		Reason: "LinkDisputed", Area: Gates, Severity: v1alpha1.SeverityWarning,
-		Meaning: "Another object has come to claim the Cluster or its Rancher cluster. The child was shown to belong to the first, so that link stands and repairs go on. Turtles takes whichever claimant it lists first.",
-		Remedy:  "Find out who made the later claim, and remove its owner labels or ownerReference.",
+		Meaning: "Another object has come to claim the Cluster or its Rancher cluster. The child was shown to belong to the first, so that link stands and repairs go on. If the first is deleted, the later one does not inherit the child. Turtles takes whichever claimant it lists first.",
+		Remedy:  "Find out who made the later claim, and remove its owner labels or ownerReference. If it is the right one, remove those of the first, and then delete the RancherImport.",
 	}
 	BehindRancher = &Entry{
 		Reason: "BehindRancher", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,

@@ -71,6 +71,13 @@ func Administrated(cluster *rancherv3.Cluster) bool {
 	return cluster.Annotations[administratedAnnotation] == "true"
 }
 
+// Lives reports whether Rancher has a cluster with that ID, and is not deleting it.
+func Lives(ctx context.Context, from client.Reader, id string) (bool, error) {
+	result := read.Get[rancherv3.Cluster](ctx, read.Partly(from), "", id)
+	cluster, found := result.Found()
+	return found && cluster.DeletionTimestamp == nil, result.Err()
+}
+
 // FindLink follows owner labels and provisioning Clusters, from a cache with the indexes above.
 // proven is the Rancher cluster that the child has been shown to belong to, if any. Every user of
 // Rancher can add a claimant, so that link stands against later ones.
@@ -113,6 +120,18 @@ func FindLink(ctx context.Context, cache client.Reader, cluster capi.Cluster, pr
 	}
 	link.Managed = managed || link.Cluster != nil && Administrated(link.Cluster)
 	return link, nil
+}
+
+// Keep is for a proven link that has been disputed. If its Rancher cluster goes, those who
+// claimed the Cluster meanwhile do not inherit the child.
+func (l Link) Keep(proven string) Link {
+	switch {
+	case l.Ambiguity != "":
+		l.Ambiguity, l.Dispute = "", l.Ambiguity
+	case l.Cluster != nil && l.Cluster.Name != proven:
+		l.Cluster, l.Dispute = nil, fmt.Sprintf("Rancher cluster %s claims this Cluster too", l.Cluster.Name)
+	}
+	return l
 }
 
 // provisioningCluster returns the one that controls the Cluster (managed), or else the one that

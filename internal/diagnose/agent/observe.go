@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/internal/finding"
@@ -44,6 +45,8 @@ type Sources struct {
 	Child Child
 	// TokenOwner is rancher.Tokens.Owner for this cluster.
 	TokenOwner func(ctx context.Context, token string) (string, error)
+	// Lives reports whether Rancher has a cluster with that ID, and is not deleting it.
+	Lives func(ctx context.Context, id string) (bool, error)
 	// CurrentToken is as in the Snapshot.
 	CurrentToken func() read.Result[string]
 	// Named is rancher.Tokens.Named, and CA is target.ReadCA, for this cluster.
@@ -127,13 +130,27 @@ func (s *Snapshot) observeCredentials(ctx context.Context, from Sources, leftove
 	// This reads the tokens anew, since Rancher may have rotated them while the child was read.
 	owner, err := from.TokenOwner(ctx, s.Token())
 	if err == nil && owner == "" {
-		err = s.CurrentToken.Err()
+		err = cmp.Or(s.CurrentToken.Err(), s.observeMadeFor(ctx, from))
 	}
 	if err != nil {
 		s.TokenOwner = read.Failed[string](err)
 	} else {
 		s.TokenOwner = read.Found(owner)
 	}
+}
+
+// observeMadeFor keeps another cluster's agent from becoming ours when its token runs out.
+func (s *Snapshot) observeMadeFor(ctx context.Context, from Sources) error {
+	secret, _ := s.Credentials.Found()
+	id := string(secret.Data["namespace"])
+	if id == s.Rancher.Name || len(validation.IsDNS1123Label(id)) > 0 {
+		return nil
+	}
+	lives, err := from.Lives(ctx, id)
+	if lives {
+		s.MadeFor = id
+	}
+	return err
 }
 
 // observeFirstSight looks for other evidence, where neither memory nor a token says whose child this is.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -61,8 +62,8 @@ func childIdentityChanged(s *Snapshot, _ time.Time) []finding.Finding {
 	}
 	f := finding.ChildIdentityChanged.On("Namespace kube-system",
 		"This is another cluster than the one that was imported as %s: %s.", s.Rancher.Name, identity.Why).From(s.ChildUID())
-	if owner, _ := s.TokenOwner.Found(); owner != "" && !s.hasOurToken() {
-		f = f.ReportOnly(fmt.Sprintf("It has the agent of Rancher cluster %s, so it is not adopted. Correct the kubeconfig.", text.Short(owner)))
+	if owner, _ := s.TokenOwner.Found(); cmp.Or(owner, s.MadeFor) != "" && !s.hasOurToken() {
+		f = f.ReportOnly(fmt.Sprintf("It has the agent of Rancher cluster %s, so it is not adopted. Correct the kubeconfig.", text.Short(cmp.Or(owner, s.MadeFor))))
 	}
 	return one(f)
 }
@@ -122,6 +123,8 @@ func (s *Snapshot) strayAgent() (finding.Finding, bool) {
 	switch {
 	case owner != "" && !s.hasOurToken():
 		return finding.ForeignAgent.On(object, "The agent has a token of Rancher cluster %s, not of %s.", text.Short(owner), s.Rancher.Name), true
+	case s.MadeFor != "" && strayURL == "":
+		return finding.ForeignAgent.On(object, "Rancher deployed the agent for its cluster %s, not for %s.", s.MadeFor, s.Rancher.Name), true
 	case strayURL != "" && (sameInstall || !s.Deployment.Exists() && s.hasOurToken()):
 		if !s.Deployment.Exists() {
 			return finding.Finding{}, false // Ours, and gone: it is restored with today's URL.

@@ -103,6 +103,29 @@ func TestLostEvidenceNeverCountsInFavourOfAWrite(t *testing.T) {
 		g.Expect(y.writes()).To(Equal(1))
 	})
 
+	t.Run("nor for a token that has run out", func(t *testing.T) {
+		g, pending, y := NewWithT(t), s.AddCluster(lab.ClusterOptions{NoChild: true}), simulate(t, s, lab.ClusterOptions{Link: lab.Unlinked})
+		s.Must(pending.SetKubeconfig(ctx, y.Child.Kubeconfig))
+		y.Rancher.Freeze(true)
+		s.Must(y.Rancher.DeleteToken(ctx, rancher.SystemToken))
+		g.Expect(exits(t, 1, repair(simulated{Cluster: pending}, "--import-grace=0"))).To(And(ContainSubstring("ForeignAgent"), ContainSubstring(y.Rancher.ID)))
+		g.Expect(y.writes()).To(BeZero())
+	})
+
+	t.Run("a claimant does not inherit the child of a deleted Rancher cluster", func(t *testing.T) {
+		g, c := NewWithT(t), simulate(t, s, lab.ClusterOptions{})
+		manager := s.StartManager(quickly, "--import-grace=0")
+		s.WaitReady(c.Cluster, "Healthy")
+		_, err := s.Rancher.AddCluster(ctx, rancher.ClusterOptions{Labels: c.Rancher.Object().Labels})
+		s.Must(err)
+		s.WaitFinding(c.Cluster, "LinkDisputed")
+		manager.Stop()
+		s.Must(c.Rancher.RemoveFinalizers(ctx))
+		s.Must(c.Rancher.Delete(ctx))
+		g.Expect(exits(t, 0, repair(c, "--import-grace=0"))).To(And(ContainSubstring("RemovedFromRancher"), ContainSubstring("LinkDisputed")))
+		g.Expect(c.writes()).To(BeZero())
+	})
+
 	t.Run("a Cluster that is new to Remora needs the CA that Rancher recorded", func(t *testing.T) {
 		g, c := NewWithT(t), simulate(t, s, lab.ClusterOptions{})
 		fresh, err := simchild.New(simchild.Options{})
