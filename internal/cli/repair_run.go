@@ -10,6 +10,8 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/cli/show"
@@ -75,6 +77,13 @@ func (r *repairRun) followBrake(ctx context.Context) error {
 	if !r.records {
 		return nil
 	}
+	served := sets.New[client.ObjectKey]()
+	for _, j := range r.jobs {
+		if len(j.Proposed) > 0 || j.Unsettled {
+			served.Insert(j.Target.Key())
+		}
+	}
+	r.engine.Brake.Serves = served.Has
 	everywhere := engine.Records
 	everywhere.Sharded = false
 	informers, err := r.cache.Load(ctx, everywhere)
@@ -150,7 +159,7 @@ func (r *repairRun) Passed(j *engine.Job, before v1alpha1.RancherImportStatus) {
 	r.progress.Clear()
 	item := verdict(j)
 	if j.Taken != nil && (j.Complete || len(j.Taken.Changes) > 0) {
-		r.out.Applied(item, *j.Taken)
+		r.out.Applied(item, *j.Taken, j.Complete)
 	}
 	for _, repair := range report.Progress(before, j.Status) {
 		if !repair.Open() {

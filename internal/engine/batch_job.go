@@ -99,9 +99,12 @@ func (j *Job) queued(lanes []report.Lane) bool {
 // FellShort reports whether a repair that was agreed to is unmade, unconfirmed or has failed.
 // That can be so of a cluster that counts as healthy.
 func (j *Job) FellShort() bool {
-	failed := func(r v1alpha1.Repair) bool {
-		return r.Outcome == v1alpha1.OutcomeFailed && !r.EndTime.Time.Before(j.started.Truncate(time.Second))
+	unconfirmed := func(r v1alpha1.Repair) bool {
+		return r.Open() || r.Outcome == v1alpha1.OutcomeFailed && !r.EndTime.Time.Before(j.started.Truncate(time.Second))
 	}
-	return !j.started.IsZero() && (!j.due.IsZero() || j.steps >= maxSteps || slices.ContainsFunc(j.Status.Repairs, failed) ||
-		finding.RepairFailed.In(j.Status.Findings) || finding.RepairHeld.In(j.Status.Findings))
+	stops := func(f v1alpha1.Finding) bool {
+		return finding.Of(f.Reason).Stops || f.Reason == finding.RepairFailed.Reason || f.Reason == finding.RepairHeld.Reason
+	}
+	return !j.started.IsZero() && (!j.due.IsZero() || j.steps >= maxSteps ||
+		slices.ContainsFunc(j.Status.Repairs, unconfirmed) || slices.ContainsFunc(j.Status.Findings, stops))
 }

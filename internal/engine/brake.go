@@ -19,6 +19,10 @@ import (
 // Brake bounds, for each reason, how many clusters have a disruptive repair that is unconfirmed or has
 // failed. All that it knows is in the RancherImports, so every process that watches them has the same brake.
 type Brake struct {
+	// Serves, if set before the first record, says for which clusters this process acts. Only those keep a place in
+	// the queue: whoever stored that another one waits may be long gone.
+	Serves func(client.ObjectKey) bool
+
 	base int
 	wake func(client.ObjectKey)
 
@@ -46,7 +50,7 @@ func (b *Brake) Record(cluster client.ObjectKey, status v1alpha1.RancherImportSt
 		}
 	}
 	for _, f := range status.Findings {
-		if f.HeldBy == v1alpha1.HeldByBrake {
+		if f.HeldBy == v1alpha1.HeldByBrake && (b.Serves == nil || b.Serves(cluster)) {
 			places[f.Reason] = place{repairs: places[f.Reason].repairs, waiting: true}
 		}
 	}

@@ -104,6 +104,18 @@ func TestWindowWidensToATenthAndAFailureResetsIt(t *testing.T) {
 	g.Expect(f.Lanes(f.now)).To(HaveExactElements(report.Lane{Reason: wrongCA.Reason, Window: 2, Unconfirmed: 3, Failed: 1, Waiting: 33}))
 }
 
+func TestACommandDoesNotQueueBehindClustersThatNobodyRepairs(t *testing.T) {
+	g, f := NewWithT(t), newClusters(2, 1)
+	g.Expect(f.tryAll(0, 2)).To(Equal(1))
+	f.end(0, v1alpha1.OutcomeFailed)
+	f.now = f.now.Add(2 * forgetAfter)
+	g.Expect(f.try(0)).To(BeFalse(), "a manager takes the other first")
+
+	f.Serves = func(cluster client.ObjectKey) bool { return cluster == key(0) }
+	f.Record(key(1), f.stored[1], f.now)
+	g.Expect(f.try(0)).To(BeTrue())
+}
+
 func TestAGoodInputOpensNoDoorForTheNext(t *testing.T) {
 	g, f := NewWithT(t), newClusters(100, 1)
 	for i := range 10 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
@@ -69,10 +70,26 @@ func (a *Announcer) Announce(ctx context.Context, before v1alpha1.RancherImportS
 			say(!good, "Repair"+string(r.Outcome), string(r.Action), string(r.Action)+" for "+reason+": "+string(r.Outcome)+".")
 		}
 	}
+	for _, r := range obj.Status.Repairs {
+		told := func(old v1alpha1.Repair) bool { return old.ID == r.ID && writesMade(old) >= writesMade(r) }
+		if r.Outcome == v1alpha1.OutcomeStarted && writesMade(r) > 0 && !slices.ContainsFunc(before.Repairs, told) {
+			say(false, "RepairStarted", string(r.Action), "For "+string(r.Reason)+", so far: "+strings.TrimSuffix(r.Message, ".")+".")
+		}
+	}
 	was := meta.FindStatusCondition(before.Conditions, v1alpha1.ReadyCondition)
 	if was != nil && was.Status != metav1.ConditionTrue && meta.IsStatusConditionTrue(obj.Status.Conditions, v1alpha1.ReadyCondition) {
 		say(false, reasonHealthy, "Check", "The import is healthy.")
 	}
+}
+
+func writesMade(r v1alpha1.Repair) int64 {
+	n := r.UnlistedWrites
+	for _, w := range r.Writes {
+		if w.State == v1alpha1.WriteMade {
+			n++
+		}
+	}
+	return n
 }
 
 // newFindings leaves out a finding whose words alone have changed, but not a second one like it.

@@ -58,9 +58,13 @@ func (p *Printer) Step(step engine.Step, held string, whole bool) {
 	p.Break()
 }
 
-// Applied says that a step's writes were made.
-func (p *Printer) Applied(item v1alpha1.RancherImport, step engine.Step) {
-	p.event(item, plain, "applied", fmt.Sprintf("%s (%s)", step.Action.Name, Count(len(step.Changes), "write")))
+// Applied says how many of a step's writes were made, and whether that was all of them.
+func (p *Printer) Applied(item v1alpha1.RancherImport, step engine.Step, complete bool) {
+	s, verb := plain, "applied"
+	if !complete {
+		s, verb = yellow, "cut short"
+	}
+	p.event(item, s, verb, fmt.Sprintf("%s (%s)", step.Action.Name, Count(len(step.Changes), "write")))
 }
 
 // Outcome says how a repair ended.
