@@ -54,8 +54,10 @@ func planCorrection(diagnosis *diagnose.Diagnosis, t Task) []change.Change {
 			finishRestart(s, d, t)
 		case s.CredentialsRefused():
 			secret = useCredentials(s, d, t)
-		default:
+		case s.CredentialsMisnamed(container):
 			rancher.SetEnv(container, rancher.EnvCredentialName, s.MountedSecret())
+		default:
+			restart(d, t.Time)
 		}
 	})
 	return append(secret, patch...)

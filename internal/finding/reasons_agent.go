@@ -61,7 +61,7 @@ var (
 	CredentialsStale = &Entry{
 		Reason: "CredentialsStale", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
-		Meaning:   "Rancher no longer accepts the agent's token, or CATTLE_CREDENTIAL_NAME differs from the mounted Secret, which the agent's hourly sweep then deletes.",
+		Meaning:   "Rancher no longer accepts the agent's token, the agent was not restarted after Remora corrected it, or CATTLE_CREDENTIAL_NAME differs from the mounted Secret, which the agent's hourly sweep then deletes.",
 		Remedy:    "Give the agent a current token, in a Secret that its volume and CATTLE_CREDENTIAL_NAME both name. " + RestartAgent,
 	}
 	CAChecksumMismatch = &Entry{

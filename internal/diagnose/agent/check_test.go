@@ -57,10 +57,21 @@ func TestCheck(t *testing.T) {
 		restored         = all(credential("namespace", ""), func(w *world) { w.Memory.RedeployPending = true })
 		rolling          = on(Ref, func(d *appsv1.Deployment) { d.Status.Replicas = 2 })
 	)
+	// written has Remora write the Secret, which was created then, after the agent's start.
+	written := func(created metav1.Time) edit {
+		return all(on(secretRef, func(s *corev1.Secret) {
+			s.CreationTimestamp, s.ManagedFields = created, []metav1.ManagedFieldsEntry{{Manager: "remora", Time: &metav1.Time{Time: noon}}}
+		}), startedAt(noon.Add(-time.Minute)))
+	}
 	for name, tc := range map[string]struct {
 		edit edit
 		want string
 	}{
+		"an agent older than the edit of its Secret is restarted": {all(written(longAgo), disconnected), "CredentialsStale:CorrectAgent"},
+		"not while it is connected":                               {written(longAgo), ""},
+		"nor if its container has started since":                  {all(written(longAgo), startedAt(noon), disconnected), "RancherDisconnected"},
+		"nor for a Secret that was only restored":                 {all(written(metav1.NewTime(noon)), disconnected), "RancherDisconnected"},
+
 		"hand edits and a mirrored image are no fault": {all(handEdits, mirrored), ""},
 		"spelling is no fault":                         {env(rancher.EnvServer, "https://RANCHER.example.com/"), ""},
 		"the previous token is valid":                  {credential("token", "previoustoken"), ""},

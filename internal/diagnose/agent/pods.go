@@ -126,3 +126,18 @@ func (s *Snapshot) PredatesCredentials(began time.Time) bool {
 	}
 	return slices.ContainsFunc(s.currentPods(), func(pod *corev1.Pod) bool { return !pod.CreationTimestamp.After(written) })
 }
+
+// credentialsUnread reports whether a disconnected agent has run since before Remora edited its Secret. The child
+// alone shows this, so a restart is not lost with the record of its repair, which a command may not have stored.
+func (s *Snapshot) credentialsUnread() bool {
+	secret, mounted := s.Credentials.Found()
+	if !mounted || s.Rancher.Connected() || !s.hasOurToken() || s.pointsElsewhere() {
+		return false
+	}
+	edited := change.LastWritten(secret)
+	return edited.After(secret.CreationTimestamp.Time) && s.PredatesCredentials(edited.Time) &&
+		slices.ContainsFunc(s.currentPods(), func(pod *corev1.Pod) bool {
+			running := agentStatus(pod).State.Running
+			return running != nil && running.StartedAt.Before(&edited)
+		})
+}

@@ -74,19 +74,22 @@ func credentialsStale(s *Snapshot, _ time.Time) []finding.Finding {
 	if !ok {
 		return nil
 	}
-	name, known := rancher.Literal(container.Env, rancher.EnvCredentialName)
-	mounted := s.MountedSecret()
+	name, mounted := rancher.EnvValue(container.Env, rancher.EnvCredentialName), s.MountedSecret()
 	var f finding.Finding
+	var replacement string
 	switch {
 	case s.CredentialsRefused():
 		f = finding.CredentialsStale.On(Ref, "Secret cattle-system/%s has no URL, or a token that Rancher does not accept, so the agent cannot connect anew.", text.Short(mounted))
-	case known && name != "" && mounted != "" && name != mounted && !s.Overridden(rancher.EnvCredentialName):
+	case s.CredentialsMisnamed(container):
 		f = finding.CredentialsStale.On(Ref, "CATTLE_CREDENTIAL_NAME is %s, but the agent mounts Secret %s, which its hourly sweep will therefore delete.",
 			text.Short(name), text.Short(mounted))
+	case s.credentialsUnread():
+		f = finding.CredentialsStale.On(Ref, "The agent started before Remora corrected Secret cattle-system/%s, and reads that only as it starts.", text.Short(mounted)).
+			WithRemedy("Restart the agent: kubectl -n cattle-system rollout restart deployment cattle-cluster-agent.")
+		replacement = s.Token() // So it is the same fault to the repair that wrote this token.
 	default:
 		return nil
 	}
-	var replacement string
 	if owner, known := s.TokenOwner.Found(); known && owner == "" {
 		replacement, _ = s.CurrentToken.Found()
 	}
@@ -98,6 +101,12 @@ func (s *Snapshot) CredentialsRefused() bool {
 	secret, mounted := s.Credentials.Found()
 	owner, known := s.TokenOwner.Found()
 	return mounted && known && (owner == "" || len(secret.Data["url"]) == 0) && !s.pointsElsewhere()
+}
+
+// CredentialsMisnamed reports whether the agent's variable names another Secret than the one that it mounts.
+func (s *Snapshot) CredentialsMisnamed(container *corev1.Container) bool {
+	name, known := rancher.Literal(container.Env, rancher.EnvCredentialName)
+	return known && name != "" && s.MountedSecret() != "" && name != s.MountedSecret() && !s.Overridden(rancher.EnvCredentialName)
 }
 
 // pointsElsewhere is true of an agent whose token and CA are another server's business.

@@ -187,6 +187,14 @@ func credential(key, value string) edit {
 	return on(secretRef, func(s *corev1.Secret) { s.Data[key] = []byte(value) })
 }
 
+func startedAt(at time.Time) edit {
+	return func(w *world) {
+		w.pods[0].Status.ContainerStatuses = []corev1.ContainerStatus{
+			{Name: rancher.AgentContainer, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(at)}}},
+		}
+	}
+}
+
 func without(ref string) edit { return func(w *world) { delete(w.objects, ref) } }
 
 func with(obj client.Object) edit {
