@@ -1,4 +1,3 @@
-// Package target says what a pass works on, and whose child and agent that is.
 package target
 
 import (

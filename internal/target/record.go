@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -79,7 +81,11 @@ func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) 
 	}
 	updated := r.object.DeepCopy()
 	status.DeepCopyInto(&updated.Status)
-	if err := r.client.Status().Update(ctx, updated); err != nil {
+	// An older CRD would drop fields in silence, and without `unproven` the next pass takes any child for ours.
+	switch err := r.client.Status().Update(ctx, updated, client.FieldValidation(metav1.FieldValidationStrict)); {
+	case apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "unknown field"):
+		return fmt.Errorf("the RancherImport CRD is older than this release, so upgrade it: %w", err)
+	case err != nil:
 		return fmt.Errorf("writing the status of RancherImport %s: %w", r.cluster.Key(), err)
 	}
 	r.object = updated
