@@ -36,10 +36,11 @@ func ReadCA(ctx context.Context, management, child client.Reader, rancherCluster
 		return NoRecordedCA, nil
 	}
 	result := read.Get[corev1.ConfigMap](ctx, child, metav1.NamespaceSystem, "kube-root-ca.crt")
-	if err := result.Err(); err != nil {
-		return UnreadCA, err
+	published, ok := result.Found()
+	if !ok {
+		return UnreadCA, result.Err()
 	}
-	if published, ok := result.Found(); ok && sameCA(cluster.Status.CACert, published.Data["ca.crt"]) {
+	if sameCA(cluster.Status.CACert, published.Data["ca.crt"]) {
 		return SameCA, nil
 	}
 	return OtherCA, nil

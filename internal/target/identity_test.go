@@ -5,8 +5,13 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
+	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/test/fixture"
 )
 
@@ -70,4 +75,13 @@ func TestSameCA(t *testing.T) {
 	} {
 		NewWithT(t).Expect(sameCA(base64.StdEncoding.EncodeToString([]byte(tc.recorded)), tc.published)).To(Equal(tc.want), name)
 	}
+}
+
+func TestAChildThatPublishesNoCAIsNotSaidToHaveAnother(t *testing.T) {
+	cluster := &rancherv3.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "c-1"}}
+	cluster.Status.CACert = "recorded"
+	holding := func(objects ...client.Object) client.Reader {
+		return fake.NewClientBuilder().WithScheme(management.Scheme).WithObjects(objects...).Build()
+	}
+	NewWithT(t).Expect(ReadCA(t.Context(), holding(cluster), holding(), "c-1")).To(Equal(UnreadCA))
 }
