@@ -24,7 +24,11 @@ func (r *reconciler) renewLease(ctx context.Context, leases client.Client) {
 		defer tried()
 		err := r.cache.Stalled()
 		if err == nil {
-			err = management.RenewLease(ctx, leases, r.Lease, holder)
+			var failing []client.ObjectKey
+			for cluster := range r.failing.Range {
+				failing = append(failing, cluster.(client.ObjectKey))
+			}
+			err = management.RenewLease(ctx, leases, r.Lease, holder, failing)
 		}
 		switch {
 		case err == nil && said != "":

@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,6 +45,8 @@ type reconciler struct {
 	metrics   *report.Metrics
 	// outdated paces the tries at a repair that a lagging cache or a rival keeps from running. Each can cost a download.
 	outdated workqueue.TypedRateLimiter[client.ObjectKey]
+	// failing has the keys of the clusters whose last pass gave no verdict.
+	failing sync.Map
 
 	// synced is closed once the caches are filled. Until then, awaitsInstall says that a CRD or a permission is lacking.
 	synced        chan struct{}
@@ -81,8 +84,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case errors.Is(err, engine.ErrOutdated) || errors.Is(err, target.ErrReplaced) || apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: r.outdated.When(key)}, nil
 	case err != nil:
+		r.failing.Store(key, nil)
 		return reconcile.Result{}, err
 	}
+	r.failing.Delete(key)
 	r.outdated.Forget(key)
 	// Spread over the last fifth of the interval, clusters drift apart and none is late.
 	routine := wait.Jitter(r.VerifyInterval*4/5, 0.25)
@@ -134,4 +139,5 @@ func (r *reconciler) forget(cluster client.ObjectKey) {
 	r.children.Drop(cluster)
 	r.metrics.Forget(cluster)
 	r.outdated.Forget(cluster)
+	r.failing.Delete(cluster)
 }

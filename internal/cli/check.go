@@ -135,19 +135,17 @@ func (f *checkFlags) stored(ctx context.Context, in scope) ([]v1alpha1.RancherIm
 
 // markUntrusted adds a finding to each verdict that no manager keeps current, and replaces one that does not decode.
 func markUntrusted(ctx context.Context, config *rest.Config, items []v1alpha1.RancherImport) {
-	whyStale := map[string]string{}
+	leases := map[string]management.Lease{}
 	for i := range items {
 		item := &items[i]
 		if err := read.Unreadable(item); err != nil {
 			item.Annotations, item.Status = nil, undecided(finding.ObjectUnreadable.On("", "%v.", err))
 			continue
 		}
-		why, asked := whyStale[item.Status.Lease]
-		if !asked {
-			why = management.WhyStale(ctx, config, item.Status.Lease)
-			whyStale[item.Status.Lease] = why
+		if _, asked := leases[item.Status.Lease]; !asked {
+			leases[item.Status.Lease] = management.ReadLease(ctx, config, item.Status.Lease)
 		}
-		if why != "" {
+		if why := leases[item.Status.Lease].WhyStale(client.ObjectKeyFromObject(item)); why != "" {
 			item.Status.Findings = append(item.Status.Findings, finding.VerdictStale.On("", "This verdict is stale: %s.", why).Finding)
 		}
 	}

@@ -19,7 +19,7 @@ func (c *Consent) Give(step Step) { c.agreed = append(c.agreed, step) }
 func (c *Consent) covers(d *diagnose.Diagnosis, step Step) bool {
 	return slices.ContainsFunc(c.agreed, func(agreed Step) bool {
 		// The one redeploy that may follow a step is announced with it.
-		if agreed.MayOweRedeploy && finding.Has(step.Findings, finding.RedeployPending) {
+		if agreed.MayNeedRedeploy && finding.Has(step.Findings, finding.RedeployPending) {
 			return true
 		}
 		if agreed.Action != step.Action {

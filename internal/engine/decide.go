@@ -45,8 +45,8 @@ type Step struct {
 	Subjects []finding.Finding
 	// Changes is set once the step is planned.
 	Changes []change.Change
-	// MayOweRedeploy is true if RedeployPending may follow it.
-	MayOweRedeploy bool
+	// MayNeedRedeploy is true if RedeployPending may follow it.
+	MayNeedRedeploy bool
 }
 
 // Decide diagnoses, reviews and authorizes. It is pure.

@@ -39,7 +39,7 @@ func (p pass) execute(ctx context.Context, seen *observation, d *Decision, resul
 		}
 		step.Time = time.Now()
 		step.Changes = step.Action.Plan(d.Diagnosis, step.Task)
-		step.MayOweRedeploy = d.remember(step).RedeployPending && !d.Learnt.RedeployPending
+		step.MayNeedRedeploy = d.remember(step).RedeployPending && !d.Learnt.RedeployPending
 		if p.caller.Mode == Propose {
 			result.Proposed = append(result.Proposed, step)
 			continue
@@ -52,9 +52,6 @@ func (p pass) execute(ctx context.Context, seen *observation, d *Decision, resul
 			d.holdAll(step, verdict)
 			continue
 		}
-		if p.stillRefused(ctx, seen, step) {
-			continue
-		}
 		// The diagnosis must not wait with a step that cannot be confirmed.
 		if err := p.confirm(ctx, seen, &step); errors.Is(err, errOtherKubeconfig) {
 			return result, err // What was learnt may be of the wrong child.
@@ -64,6 +61,9 @@ func (p pass) execute(ctx context.Context, seen *observation, d *Decision, resul
 					WithRemedy("Look at the management cluster's API server. Remora retries with back-off."))
 			}
 			return result, errors.Join(err, p.save(ctx, p.status(seen, d)))
+		}
+		if p.stillRefused(ctx, seen, d, step) {
+			continue
 		}
 		if taken, err := p.take(ctx, seen, d, step, result); taken.Taken != nil || err != nil {
 			return taken, err
@@ -107,11 +107,12 @@ func (p pass) fetch(ctx context.Context, d *Decision, step *Step) (err error) {
 }
 
 // stillRefused retries a refused step as a dry run, so that a lasting refusal causes no status writes.
-func (p pass) stillRefused(ctx context.Context, seen *observation, step Step) bool {
+func (p pass) stillRefused(ctx context.Context, seen *observation, d *Decision, step Step) bool {
 	if !slices.ContainsFunc(step.Repairs, func(r v1alpha1.Repair) bool { return r.Outcome == v1alpha1.OutcomeRefused }) {
 		return false
 	}
-	results, _ := change.ApplyAll(ctx, step.Changes, client.NewDryRunClient(seen.child), client.NewDryRunClient(p.Management.Live), ctx.Err)
+	results, _ := change.ApplyAll(ctx, step.Changes, client.NewDryRunClient(seen.child), client.NewDryRunClient(p.Management.Live),
+		func() error { return p.mayGoOn(ctx, seen, d, step) })
 	has := func(state v1alpha1.WriteState) bool {
 		return slices.ContainsFunc(results, func(r change.Result) bool { return r.State == state })
 	}

@@ -66,7 +66,7 @@ var (
 	}
 	VerdictStale = &Entry{
 		Reason: "VerdictStale", Area: Access, Severity: v1alpha1.SeverityWarning,
-		Meaning: "No manager is known to keep the stored verdict current: its Lease has lapsed, is gone or cannot be read, or the status names none. Only `check --from-status` reports this.",
+		Meaning: "No manager is known to keep the stored verdict current: its Lease has lapsed, is gone or cannot be read, its last pass over the cluster failed, or the status names no Lease. Only `check --from-status` reports this.",
 		Remedy:  "The stored verdict is stale. See that a manager runs and covers the Cluster, read its log, and see that you may get its Lease. Without --from-status the cluster itself is checked.",
 	}
 	CheckIncomplete = &Entry{

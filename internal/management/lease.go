@@ -2,13 +2,16 @@ package management
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -27,12 +30,30 @@ const (
 	leaseSeconds  = 45
 )
 
-// RenewLease says that holder keeps its verdicts current.
-func RenewLease(ctx context.Context, live client.Client, key client.ObjectKey, holder string) error {
+// failingAnnotation lists the clusters whose last pass failed. Every user may read the Lease, so it has digests and no names.
+const (
+	failingAnnotation = "remora.addons.cluster.x-k8s.io/failing"
+	maxDigests        = 20000
+)
+
+func digest(cluster client.ObjectKey) string {
+	return fmt.Sprintf("%.5x", sha256.Sum256([]byte(cluster.String())))
+}
+
+// RenewLease says that holder keeps its verdicts current, but for those of the failing clusters.
+func RenewLease(ctx context.Context, live client.Client, key client.ObjectKey, holder string, failing []client.ObjectKey) error {
+	if len(failing) > maxDigests {
+		return fmt.Errorf("the passes of more than %d clusters fail", maxDigests)
+	}
+	digests := make([]string, len(failing))
+	for i, cluster := range failing {
+		digests[i] = digest(cluster)
+	}
 	ctx, cancel := context.WithTimeout(ctx, LeaseInterval)
 	defer cancel()
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if _, err := controllerutil.CreateOrUpdate(ctx, live, lease, func() error {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, failingAnnotation, strings.Join(digests, " "))
 		lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: new(int32(leaseSeconds)), RenewTime: new(metav1.NowMicro())}
 		return nil
 	}); err != nil {
@@ -41,11 +62,26 @@ func RenewLease(ctx context.Context, live client.Client, key client.ObjectKey, h
 	return nil
 }
 
-// WhyStale says why a status that names this Lease cannot be taken for current, or nothing if it can.
-func WhyStale(ctx context.Context, config *rest.Config, name string) string {
+// Lease is what a manager's Lease says of the statuses that name it.
+type Lease struct {
+	// void says why it vouches for none.
+	void    string
+	failing sets.Set[string]
+}
+
+// WhyStale says why a cluster's status cannot be taken for current, or nothing if it can.
+func (l Lease) WhyStale(cluster client.ObjectKey) string {
+	if l.void == "" && l.failing.Has(digest(cluster)) {
+		return "the manager's last pass over this cluster failed"
+	}
+	return l.void
+}
+
+// ReadLease reads the Lease that a status names.
+func ReadLease(ctx context.Context, config *rest.Config, name string) Lease {
 	key, err := toolscache.ParseObjectName(name)
 	if err != nil || key.Namespace == "" {
-		return "it names no manager's Lease"
+		return Lease{void: "it names no manager's Lease"}
 	}
 	// The API server's clock is nearer to the manager's than a laptop's is.
 	clock := &serverClock{now: time.Now()}
@@ -58,15 +94,15 @@ func WhyStale(ctx context.Context, config *rest.Config, name string) string {
 	}
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Sprintf("the manager's Lease %s does not exist", key)
+		return Lease{void: fmt.Sprintf("the manager's Lease %s does not exist", key)}
 	case err != nil:
-		return fmt.Sprintf("the manager's Lease %s cannot be read (%s)", key, fault.Describe(err))
+		return Lease{void: fmt.Sprintf("the manager's Lease %s cannot be read (%s)", key, fault.Describe(err))}
 	}
 	renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{})
 	if clock.now.Sub(renewed.Time) > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
-		return fmt.Sprintf("the manager has not renewed Lease %s since %s", key, renewed.UTC().Format(time.RFC3339))
+		return Lease{void: fmt.Sprintf("the manager has not renewed Lease %s since %s", key, renewed.UTC().Format(time.RFC3339))}
 	}
-	return ""
+	return Lease{failing: sets.New(strings.Fields(lease.Annotations[failingAnnotation])...)}
 }
 
 // serverClock keeps the Date of the last answer.

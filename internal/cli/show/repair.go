@@ -49,7 +49,7 @@ func (p *Printer) Step(step engine.Step, held string, whole bool) {
 			}
 		}
 	}
-	if step.MayOweRedeploy {
+	if step.MayNeedRedeploy {
 		p.paragraph("    ", "    ", "ask Rancher to redeploy the agent once it is connected, if it lacks something that only Rancher can give it")
 	}
 	if held != "" {

@@ -78,7 +78,7 @@ type Snapshot struct {
 	Log string
 	// Waiting is the objects in a stuck cattle-system that wait on a finalizer.
 	Waiting read.Result[[]*metav1.PartialObjectMetadata]
-	// These are read while a redeploy may be owed.
+	// These are read while a redeploy may be needed.
 	ControlPlaneTaints read.Result[[]corev1.Taint]
 	AuthDaemonSet      read.Result[*appsv1.DaemonSet]
 }

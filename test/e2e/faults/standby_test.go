@@ -105,6 +105,25 @@ func TestAStandbyIsWarmAndADeadManagersVerdictsAreStale(t *testing.T) {
 	g.Expect(fromStatus(m)).To(stale("does not exist"))
 }
 
+func TestAManagerDoesNotVouchForAVerdictThatItCannotStore(t *testing.T) {
+	t.Parallel()
+	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
+	fleet := rig.NewFleet(s.Lab, 0)
+	defer fleet.Close()
+	cuts := &cuts{}
+	s.StartManagerWith(lab.ManagerOptions{Kubeconfig: proxy(t, s, cuts.intercept)})
+	members, err := fleet.Grow(ctx, 2, lab.ClusterOptions{Namespace: s.Namespace})
+	s.Must(err)
+	s.Must(fleet.Settle(ctx, members))
+	fromStatus := func(m *rig.Member) lab.Result { return s.Remora("check", m.Key().String(), "--from-status") }
+
+	cuts.add(members[0], damage{}, 1)
+	s.Must(members[0].DeleteAgent())
+	g.Eventually(fromStatus, "1m", "2s").WithArguments(members[0]).
+		Should(And(HaveField("ExitCode", 2), HaveField("Stdout", ContainSubstring("last pass over this cluster failed"))))
+	g.Expect(fromStatus(members[1]).ExitCode).To(BeZero())
+}
+
 func TestACacheThatDoesNotFollowIsNotTakenForCurrent(t *testing.T) {
 	t.Parallel()
 	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
