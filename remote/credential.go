@@ -29,8 +29,11 @@ func (c *credential) RoundTrip(request *http.Request) (*http.Response, error) {
 	return c.next.RoundTrip(request)
 }
 
-// Redact takes the kubeconfig's token or password out of text that came from the child.
-func (c *Child) Redact(words string) string {
+// Secret is the kubeconfig's token or password, which text from the child may hold.
+func (c *Child) Secret() string {
 	secret, _ := c.credential.secret.Load().(string)
-	return text.Hide(words, secret)
+	return secret
 }
+
+// Redact takes it out of such text.
+func (c *Child) Redact(words string) string { return text.Hide(words, c.Secret()) }

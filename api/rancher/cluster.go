@@ -56,6 +56,8 @@ type ClusterStatus struct {
 	Provider      string          `json:"provider,omitempty"`
 	AgentImage    string          `json:"agentImage,omitempty"`
 	AgentFeatures map[string]bool `json:"agentFeatures,omitempty"`
+	// APIEndpoint is the child's own Service kubernetes, as its agent last reported it.
+	APIEndpoint string `json:"apiEndpoint,omitempty"`
 	// CACert is the child's own CA as its agent last reported it: PEM, in base64.
 	CACert string `json:"caCert,omitempty"`
 }
@@ -66,6 +68,8 @@ type Condition struct {
 	Status  metav1.ConditionStatus `json:"status"`
 	Reason  string                 `json:"reason,omitempty"`
 	Message string                 `json:"message,omitempty"`
+	// LastUpdateTime is in RFC 3339, or empty.
+	LastUpdateTime string `json:"lastUpdateTime,omitempty"`
 }
 
 // FindCondition returns the condition of that type, or an Unknown one.
@@ -87,6 +91,9 @@ func (c *Cluster) Connected() bool {
 func (c *Cluster) Disconnected() bool {
 	return FindCondition(c.Status.Conditions, "Connected").Status == metav1.ConditionFalse
 }
+
+// Ready is Rancher's check of the child's API server, through the agent's tunnel.
+func (c *Cluster) Ready() Condition { return FindCondition(c.Status.Conditions, "Ready") }
 
 // AgentDeployed is the result of Rancher's last apply. It outlives the agent.
 func (c *Cluster) AgentDeployed() Condition {

@@ -26,6 +26,10 @@ type Memory struct {
 	// +optional
 	RemovedRBAC []Removal `json:"removedRBAC,omitempty"`
 
+	// recurrences has the latest times of what is a fault only if it keeps happening.
+	// +listType=atomic
+	// +optional
+	Recurrences []Recurrence `json:"recurrences,omitempty"`
 	// redeployPending is true from a repair that leaves the import manifest's agent, until Rancher
 	// has been asked to redeploy it or that is found to be needless.
 	// +optional
@@ -46,4 +50,26 @@ type Removal struct {
 
 	// since is when it was first missed.
 	Since metav1.Time `json:"since"`
+}
+
+// Occurrence is something that may happen again and again.
+type Occurrence string
+
+// The occurrences.
+const (
+	// ConnectionLost: Rancher took Connected or Ready back.
+	ConnectionLost Occurrence = "ConnectionLost"
+	// AgentReplaced: the cluster agent got a new pod. The times are the child's.
+	AgentReplaced Occurrence = "AgentReplaced"
+	// FleetAgentReplaced: the Fleet agent got a new workload, and has not checked in since. The times are the child's.
+	FleetAgentReplaced Occurrence = "FleetAgentReplaced"
+)
+
+// Recurrence is when one thing happened.
+type Recurrence struct {
+	// of is ConnectionLost, AgentReplaced or FleetAgentReplaced.
+	Of Occurrence `json:"of"`
+	// times is the first time and the latest ones, oldest first.
+	// +listType=atomic
+	Times []metav1.Time `json:"times"`
 }

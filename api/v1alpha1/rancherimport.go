@@ -70,6 +70,10 @@ type Finding struct {
 	// +optional
 	Remedy string `json:"remedy,omitempty"`
 
+	// evidence is a few lines that the finding rests on, from a log, an Event or a condition, without credentials.
+	// +listType=atomic
+	// +optional
+	Evidence []string `json:"evidence,omitempty"`
 	// object is what the finding is about, as "Kind namespace/name".
 	// +optional
 	Object string `json:"object,omitempty"`

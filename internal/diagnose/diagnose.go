@@ -126,3 +126,11 @@ func (d *Diagnosis) take(condition string, verdict finding.Verdict) {
 	d.Checked[condition] = !verdict.Undecided
 	d.Rechecks = append(d.Rechecks, verdict.RecheckAt)
 }
+
+// Secrets lists the credentials that the look has come across.
+func (s *Snapshot) Secrets() (secrets []string) {
+	if s.Agent != nil {
+		secrets = s.Agent.Secrets()
+	}
+	return secrets
+}

@@ -162,7 +162,7 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 		if r.State == v1alpha1.WriteMade {
 			taken.Changes = append(taken.Changes, step.Changes[i])
 		} else if r.Err != nil {
-			results[i].Err = errors.New(seen.redact(r.Err.Error()))
+			results[i].Err = errors.New(text.Hide(r.Err.Error(), seen.secrets()...))
 		}
 	}
 	for i, r := range begun {

@@ -21,6 +21,7 @@ import (
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/internal/text"
 	"github.com/remora/remora/remote"
 )
 
@@ -138,7 +139,7 @@ func (p pass) observeChild(ctx context.Context, seen *observation) error {
 	}
 	if err := s.Err(); err != nil {
 		err = child.Failed(err)
-		seen.Unread = &diagnose.Unread{Err: err, Words: child.Redact(err.Error())}
+		seen.Unread = &diagnose.Unread{Err: err, Words: text.Hide(err.Error(), child.Secret())}
 		return nil
 	}
 	if seen.Agent, seen.Local = s, s.ChildUID() == p.managementUID; seen.Local {

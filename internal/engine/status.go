@@ -9,11 +9,8 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/report"
-	"github.com/remora/remora/internal/text"
 	"github.com/remora/remora/remote"
 )
-
-const maxMessageBytes = 2000
 
 // status puts a decision into the form in which it is stored and shown.
 func (p pass) status(seen *observation, d *Decision) v1alpha1.RancherImportStatus {
@@ -26,9 +23,12 @@ func (p pass) status(seen *observation, d *Decision) v1alpha1.RancherImportStatu
 	}
 	findings := slices.Concat(d.Findings, failures(d), d.Policy.Findings())
 	finding.Sort(findings)
+	secrets := seen.secrets()
 	for i := range findings {
 		f := &findings[i]
-		f.Message, f.Remedy = text.Clean(seen.redact(f.Message), maxMessageBytes), text.Clean(seen.redact(f.Remedy), maxMessageBytes)
+		if *f = f.Redacted(secrets...); p.caller.Mode == Act {
+			*f = f.Steady(p.before.Findings)
+		}
 		f.Since = stamp(d.Memory.Since(*f, d.Time))
 		status.Findings = append(status.Findings, f.Finding)
 	}
@@ -54,13 +54,12 @@ func failures(d *Decision) (findings []finding.Finding) {
 	return findings
 }
 
-// redact is for a child that echoes a credential, as an admission webhook does a refused Secret.
-func (seen *observation) redact(message string) string {
+// secrets lists the credentials that the pass knows. A child may echo any, as an admission webhook does a refused Secret.
+func (seen *observation) secrets() []string {
 	if seen.child == nil {
-		return message
+		return nil
 	}
-	current, _ := seen.Agent.CurrentToken.Found()
-	return seen.child.Redact(text.Hide(message, seen.Agent.Token(), current))
+	return append(seen.Secrets(), seen.child.Secret())
 }
 
 // The back-off for what no watch reports: each wait is half the age of the fault.

@@ -23,6 +23,8 @@ type Finding struct {
 	ReportedOnly bool
 	// Rival is the field manager that last wrote the faulty field, if that is known.
 	Rival string
+	// Nearby is the other lines that its evidence was chosen from.
+	Nearby []string
 }
 
 // On reports the reason about an object, with the severity and remedy of its entry.

@@ -87,6 +87,6 @@ type Child interface {
 	Skew() time.Duration
 	Watch(objects ...client.Object) error
 	Failed(err error) error
-	Redact(words string) string
+	Secret() string
 	KubeconfigVersion() string
 }

@@ -43,3 +43,30 @@ func Hide(s string, secrets ...string) string {
 	}
 	return out.String()
 }
+
+// minPrefix is the length below which the start of a secret is too like a word, or too little to matter.
+const minPrefix = 4
+
+// HidePrefixes is Hide for a log, where a program may also have written just the start of a secret.
+func HidePrefixes(s string, secrets ...string) string {
+	s = Hide(s, secrets...)
+	for _, secret := range secrets {
+		for n := min(len(secret), minSecret-1); n >= minPrefix; n-- {
+			s = hideWord(s, secret[:n])
+		}
+	}
+	return s
+}
+
+func hideWord(s, word string) string {
+	parts := strings.Split(s, word)
+	var out strings.Builder
+	for i, part := range parts[:len(parts)-1] {
+		if next := parts[i+1]; next != "" && inWord(next[0]) {
+			out.WriteString(part + word)
+		} else {
+			out.WriteString(part + hidden)
+		}
+	}
+	return out.String() + parts[len(parts)-1]
+}

@@ -8,34 +8,68 @@ import (
 	"unicode"
 )
 
-// secretShapes matches what can carry a credential: a manifest's path, a password in a URL, a
-// bearer token, a JWT, and a bare Rancher token (54 characters of Kubernetes' random alphabet).
-var secretShapes = regexp.MustCompile(`/v3/import/\S+|://[^\s/]*@|(?i:bearer\s+\S{16,})|eyJ[\w-]+\.[\w-]+\.[\w-]*|\b[bcdfghjklmnpqrstvwxz2456789]{54}\b`)
+// secretShapes match what can carry a credential. Each keeps its first group.
+var secretShapes = []struct {
+	pattern *regexp.Regexp
+	after   string
+}{
+	{pattern: regexp.MustCompile(`()(?:` + strings.Join([]string{
+		`/v3/import/\S+`,
+		`-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*`,
+		`(?i:bearer\s+\S{16,})`,
+		// JSON in base64, as in a JWT or a pull secret.
+		`eyJ[\w+/=-]{5,}(?:\.[\w-]+){0,2}`,
+		// A Rancher token has 54 characters of Kubernetes' random alphabet, and the agent logs half of them.
+		`\b[bcdfghjklmnpqrstvwxz2456789]{16,}\b`,
+	}, "|") + `)`)},
+	{pattern: regexp.MustCompile(`(?i)(token starting with |authorization\W+basic |(?:token|password|passwd|api_?key)(?:=|\\?":\s*\\?"))[^\s"\\&]+`)},
+	{pattern: regexp.MustCompile(`(://)[^\s/]*@`), after: "@"},
+}
 
-// Clean returns s as one line of at most limit bytes, without control characters and
-// without anything that is shaped like a credential.
+// maxScanned bounds the work on a text that is as long as a child likes.
+const maxScanned = 64 << 10
+
+// Clean returns s as one line of at most limit bytes, without control characters and without anything
+// that is shaped like a credential. It cuts the middle, since an error ends in its cause.
 func Clean(s string, limit int) string {
-	s = strings.Map(func(r rune) rune {
+	return shorten(strings.Join(strings.Fields(HideShapes(printable(shorten(s, maxScanned)))), " "), limit)
+}
+
+// HideShapes takes out of s what is shaped like a credential.
+func HideShapes(s string) string {
+	for _, shape := range secretShapes {
+		s = shape.pattern.ReplaceAllString(s, "${1}"+hidden+shape.after)
+	}
+	return s
+}
+
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
 		}
 		return ' '
-	}, s[:min(len(s), 8*limit+512)])
-	s = secretShapes.ReplaceAllStringFunc(s, hide)
-	s = strings.Join(strings.Fields(s), " ")
+	}, s)
+}
+
+// shorten splits no word: a piece of a secret might be too short to be found later.
+func shorten(s string, limit int) string {
+	const ellipsis = "..."
 	if len(s) <= limit {
 		return s
 	}
-	const ellipsis = "..."
-	return strings.ToValidUTF8(s[:max(0, limit-len(ellipsis))], "") + ellipsis
+	room := max(0, limit-len(ellipsis))
+	head, tail := room/3, len(s)-(room-room/3)
+	for head > 0 && inWord(s[head-1]) && inWord(s[head]) {
+		head--
+	}
+	for tail < len(s) && inWord(s[tail-1]) && inWord(s[tail]) {
+		tail++
+	}
+	return strings.ToValidUTF8(s[:head], "") + ellipsis + strings.ToValidUTF8(s[tail:], "")
 }
 
-func hide(match string) string {
-	if strings.HasPrefix(match, "://") {
-		return "://[hidden]@"
-	}
-	return hidden
-}
+func inWord(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 // Short cleans a name or a value for use inside a sentence.
 func Short(s string) string { return Clean(s, 200) }

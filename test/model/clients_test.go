@@ -152,7 +152,7 @@ func (connection) Log(context.Context, *corev1.Pod, string, bool) (string, error
 func (connection) SeenGone(client.Object) bool                                    { return false }
 func (connection) Skew() time.Duration                                            { return 0 }
 func (connection) Failed(err error) error                                         { return err }
-func (connection) Redact(words string) string                                     { return words }
+func (connection) Secret() string                                                 { return "" }
 func (c connection) KubeconfigVersion() string                                    { return c.version }
 
 // web is an engine.Web.

@@ -159,6 +159,13 @@ spec:
                       - ResetFleetRelease
                       - RedeployFleetAgent
                       type: string
+                    evidence:
+                      description: evidence is a few lines that the finding rests
+                        on, from a log, an Event or a condition, without credentials.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     heldBy:
                       description: |-
                         heldBy is what keeps the action from running: Selection, Finding, Identity, Owner, Policy,
@@ -215,6 +222,29 @@ spec:
                 description: rancherCluster is the ID of the linked Rancher cluster,
                   or of the last one if it is gone.
                 type: string
+              recurrences:
+                description: recurrences has the latest times of what is a fault only
+                  if it keeps happening.
+                items:
+                  description: Recurrence is when one thing happened.
+                  properties:
+                    of:
+                      description: of is ConnectionLost, AgentReplaced or FleetAgentReplaced.
+                      type: string
+                    times:
+                      description: times is the first time and the latest ones, oldest
+                        first.
+                      items:
+                        format: date-time
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - of
+                  - times
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               redeployPending:
                 description: |-
                   redeployPending is true from a repair that leaves the import manifest's agent, until Rancher

@@ -118,6 +118,12 @@ func (p *Printer) finding(indent string, f v1alpha1.Finding) {
 	p.line(indent + p.paint(severityStyles[f.Severity], text.Short(string(f.Reason))) + p.paint(faint, " ("+text.Short(string(f.Severity))+")"))
 	indent += "  "
 	p.paragraph(indent, indent, f.Message)
+	for i, line := range f.Evidence {
+		if i == 0 {
+			p.line(indent + p.paint(faint, "Evidence:"))
+		}
+		p.paragraph(indent+"  > ", indent+"    ", line)
+	}
 	if f.Remedy != "" {
 		p.labelled(indent, "Remedy:", f.Remedy)
 	}

@@ -4,6 +4,7 @@ package agent
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -215,4 +216,17 @@ func (s *Snapshot) Stopped() string {
 // its owner's choice.
 func (s *Snapshot) Overridden(name string) bool {
 	return rancher.Env(s.Rancher.Spec.AgentEnvVars, name) != nil
+}
+
+// Secrets lists the tokens and the proxies' passwords that the agent has, or is to have.
+func (s *Snapshot) Secrets() []string {
+	current, _ := s.CurrentToken.Found()
+	secrets, variables := []string{s.Token(), current}, s.Rancher.Spec.AgentEnvVars
+	if _, container, ok := s.Agent(); ok {
+		variables = slices.Concat(variables, container.Env)
+	}
+	for _, variable := range variables {
+		secrets = append(secrets, text.Password(variable.Value)...)
+	}
+	return secrets
 }
