@@ -12,6 +12,9 @@ const (
 	FleetAgentHealthyCondition = "FleetAgentHealthy"
 	MachinesJoinedCondition    = "MachinesJoined"
 	PausedCondition            = "Paused"
+	// ReconcilingCondition is True while Remora repairs or waits, and StalledCondition while a person is needed.
+	ReconcilingCondition = "Reconciling"
+	StalledCondition     = "Stalled"
 )
 
 // Reason names a finding. `remora explain` describes each.
@@ -99,7 +102,7 @@ type Finding struct {
 // RancherImportStatus is the verdict of the last pass.
 type RancherImportStatus struct {
 	// conditions are Ready, ChildReachable, AgentHealthy, RancherConnected, FleetAgentHealthy,
-	// MachinesJoined and Paused.
+	// MachinesJoined, Paused, Reconciling and Stalled.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -117,6 +120,10 @@ type RancherImportStatus struct {
 	// agentVersion is the version of the cluster agent in the child.
 	// +optional
 	AgentVersion string `json:"agentVersion,omitempty"`
+
+	// policy is what decides whether the cluster may be repaired.
+	// +optional
+	Policy AppliedPolicy `json:"policy,omitzero"`
 
 	// lease is the Lease, as namespace/name, that the manager which keeps this status current renews.
 	// +optional
@@ -140,13 +147,17 @@ type RancherImportStatus struct {
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+// +kubebuilder:printcolumn:name="Policy",type=string,JSONPath=".status.policy.name"
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=".status.policy.mode"
 // +kubebuilder:printcolumn:name="Agent",type=string,priority=1,JSONPath=".status.agentVersion"
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type RancherImport struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// status is the verdict of the last pass.
+	// status is the verdict of the last pass. Until there is one, its default keeps kstatus from
+	// taking the cluster for healthy.
+	// +kubebuilder:default={conditions:{{type:"Reconciling",status:"True",reason:"NotChecked",message:"No verdict is stored yet.",lastTransitionTime:"1970-01-01T00:00:00Z"}}}
 	// +optional
 	Status RancherImportStatus `json:"status,omitzero"`
 }

@@ -17,6 +17,10 @@ image:
 allow: []
 # Never write to a child, to Rancher or to Fleet, and hold no role that could write to the last two.
 # readOnly: false
+# "rancher" shows the cause of each Error in Rancher's own cluster list. readOnly turns it off.
+publish: ""
+# 1 logs each pass's reads and decisions.
+verbosity: 0
 
 # Cover only the Clusters of this namespace, with a role to match.
 watchNamespace: ""

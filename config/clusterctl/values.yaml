@@ -5,6 +5,7 @@
 mode: ${REMORA_MODE:=ReadOnly}
 allow:
   - "${REMORA_ALLOW:= }"
+publish: ${REMORA_PUBLISH:=none}
 rancher:
   url: "${REMORA_RANCHER_URL:= }"
 extraArgs:

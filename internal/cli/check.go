@@ -55,7 +55,7 @@ func (f *checkFlags) run(command *cobra.Command, args []string) error {
 	ctx, out := command.Context(), f.printer(command)
 	if f.fromStatus {
 		out.CheckFlags = " --from-status"
-		items, err := f.stored(ctx, in)
+		items, err := f.stored(ctx, in, out)
 		if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func (f *checkFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	s.look(ctx, engine.Look, show.NewProgress(command.ErrOrStderr(), "Checking", len(s.jobs)))
-	out.SuggestRepair = true
+	out.SuggestRepair, out.Policies = true, policyNames(ctx, s.cache)
 	return f.conclude(out, "Clusters "+in.String(), s.verdicts())
 }
 
@@ -90,7 +90,7 @@ func exitCode(items []v1alpha1.RancherImport) error {
 }
 
 // stored reads the manager's verdicts. Only a selector needs the right to list Clusters.
-func (f *checkFlags) stored(ctx context.Context, in scope) ([]v1alpha1.RancherImport, error) {
+func (f *checkFlags) stored(ctx context.Context, in scope, out *show.Printer) ([]v1alpha1.RancherImport, error) {
 	if f.rancherCluster != "" {
 		return nil, errors.New("--from-status cannot go with --rancher-cluster: the manager covers only Cluster API's clusters")
 	}
@@ -130,6 +130,7 @@ func (f *checkFlags) stored(ctx context.Context, in scope) ([]v1alpha1.RancherIm
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
 	markUntrusted(ctx, config, items)
+	out.Policies = policyNames(ctx, live)
 	return items, nil
 }
 

@@ -24,6 +24,7 @@ import (
 
 	"github.com/remora/remora/controllers"
 	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/publish"
 	"github.com/remora/remora/internal/report"
 )
 
@@ -41,6 +42,7 @@ type managerFlags struct {
 	flags      *pflag.FlagSet
 	options    controllers.Options
 	kubeconfig string
+	publish    string
 }
 
 func managerCommand() *cobra.Command {
@@ -60,6 +62,7 @@ func managerCommand() *cobra.Command {
 	flags.StringVar(&f.options.WatchFilter, "watch-filter", "", "Cover only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.")
 	flags.StringVar(&f.mode, "mode", f.mode, "Repair, or Observe to report and never write, where no policy sets a mode. ReadOnly is the same as --read-only.")
 	flags.BoolVar(&f.setup.ReadOnly, "read-only", false, "Never write to a child, to Rancher or to Fleet, whatever the policies say.")
+	flags.StringVar(&f.publish, "publish", "none", "rancher, to show the cause of each Error in Rancher's cluster list, or none. --read-only turns it off.")
 	flags.DurationVar(&f.options.VerifyInterval, "verify-interval", 10*time.Minute, "Longest time between two passes over a cluster in which nothing changes.")
 	flags.IntVar(&f.options.Concurrency, "concurrency", 100, "How many clusters are passed over at once.")
 	f.addProviderFlags(command)
@@ -91,6 +94,10 @@ func (f *managerFlags) validate() (err error) {
 
 func (f *managerFlags) run(ctx context.Context) error {
 	if err := f.validate(); err != nil {
+		return err
+	}
+	publishing, err := f.publishOptions()
+	if err != nil {
 		return err
 	}
 	options, err := f.managerOptions()
@@ -131,7 +138,8 @@ func (f *managerFlags) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), controllers.Add(mgr, f.options)); err != nil {
+	publishing.Lease = f.options.Lease.String()
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), controllers.Add(mgr, f.options), publish.Add(mgr, publishing)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

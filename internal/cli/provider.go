@@ -79,7 +79,7 @@ func (f *providerFlags) addProviderFlags(command *cobra.Command) {
 	flags.Float32Var(&f.qps, "kube-api-qps", 0, "Most requests a second that passes send to the management cluster, or 0 for no limit.")
 	flags.IntVar(&f.burst, "kube-api-burst", 200, "How many requests may go at once despite --kube-api-qps.")
 	flags.StringVar(&f.logFormat, "logging-format", "json", "json or text.")
-	flags.Uint8VarP(&f.verbosity, "v", "v", 0, fmt.Sprintf("Verbosity of the libraries' logs. More than %d counts as %[1]d, so that no request or answer is logged.", maxVerbosity))
+	flags.Uint8VarP(&f.verbosity, "v", "v", 0, fmt.Sprintf("Alone or as 1, log each pass's reads and decisions. Higher levels add the libraries' logs. More than %d counts as %[1]d, so that no header or body is logged.", maxVerbosity))
 	for alias, name := range providerAliases {
 		flag := flags.Lookup(name)
 		flags.Var(flag.Value, alias, "The same as --"+name+".")

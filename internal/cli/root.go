@@ -33,7 +33,7 @@ func Main(version string, args []string) int {
 	case "kubectl-remora":
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl remora"}
 	}
-	root.SetArgs(args)
+	root.SetArgs(spellVerbosity(args))
 
 	var code exitError
 	if err := root.Execute(); err != nil && !errors.As(err, &code) {
@@ -65,5 +65,7 @@ func Root(version string) *cobra.Command {
 		Args:  cobra.NoArgs,
 		Run:   func(command *cobra.Command, _ []string) { fmt.Fprintln(command.OutOrStdout(), "remora", root.Version) },
 	})
+	root.AddCommand(unpublishCommand())
+	addVerbosity(root)
 	return root
 }

@@ -66,6 +66,7 @@ func New(ctx context.Context, setup Setup, m target.Management, web Web, wake fu
 	if err := m.Live.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem); err != nil {
 		return nil, fmt.Errorf("identifying the management cluster: %w", err)
 	}
+	web = tracedWeb{web}
 	return &Engine{
 		Setup: setup, Management: m, Web: web,
 		Liveness:      &rancher.Liveness{Live: m.Live, Web: web},
@@ -138,6 +139,10 @@ type pass struct {
 // Pass looks at a target, and takes one step at most. A broken child is a finding; an error means that
 // the management cluster could not be read or written, or is ErrOutdated or remote.ErrConnecting.
 func (e *Engine) Pass(ctx context.Context, t target.Target, caller Caller) (Result, error) {
+	return logged(ctx, t, func(ctx context.Context) (Result, error) { return e.run(ctx, t, caller) })
+}
+
+func (e *Engine) run(ctx context.Context, t target.Target, caller Caller) (Result, error) {
 	record, err := t.Open(ctx)
 	if err != nil {
 		return Result{}, err

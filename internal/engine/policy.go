@@ -32,7 +32,7 @@ type Policy struct {
 	// modeFrom is the same among those that have a mode, or cannot be read. Without any, --mode applies.
 	modeFrom []v1alpha1.RancherImportPolicy
 	// undecoded names those that may match and do not decode. Their priority may be any.
-	undecoded []error
+	undecoded []v1alpha1.RancherImportPolicy
 }
 
 // Choose finds the policy for a Cluster with these labels.
@@ -46,8 +46,8 @@ func Choose(flags Flags, policies []v1alpha1.RancherImportPolicy, namespaceLabel
 			continue
 		}
 		// What was left out of a selector can only have widened it.
-		if err := read.Unreadable(&p); err != nil {
-			chosen.undecoded = append(chosen.undecoded, err)
+		if read.Unreadable(&p) != nil {
+			chosen.undecoded = append(chosen.undecoded, p)
 			continue
 		}
 		chosen.matched = keepHighest(chosen.matched, p)
@@ -70,8 +70,8 @@ func keepHighest(tied []v1alpha1.RancherImportPolicy, p v1alpha1.RancherImportPo
 
 // Findings name the policies that hold every repair, before one is needed.
 func (p Policy) Findings() (findings []finding.Finding) {
-	for _, err := range p.undecoded {
-		findings = append(findings, finding.PolicyUnreadable.On("", "%v.", err))
+	for _, policy := range p.undecoded {
+		findings = append(findings, finding.PolicyUnreadable.On("", "%v.", read.Unreadable(&policy)))
 	}
 	return findings
 }
@@ -85,8 +85,8 @@ func (p Policy) Refusal(name v1alpha1.Action) string {
 	} else if p.flags.ReadOnly {
 		needs = append(needs, "run Remora without --read-only")
 	}
-	for _, err := range p.undecoded {
-		needs = append(needs, fmt.Sprintf("correct or delete a policy (%v)", err))
+	for _, policy := range p.undecoded {
+		needs = append(needs, fmt.Sprintf("correct or delete a policy (%v)", read.Unreadable(&policy)))
 	}
 	if len(p.modeFrom) == 0 && p.flags.Mode == v1alpha1.ModeObserve {
 		if len(p.matched) == 0 {

@@ -16,7 +16,7 @@ import (
 func (p pass) status(seen *observation, d *Decision) v1alpha1.RancherImportStatus {
 	status := v1alpha1.RancherImportStatus{
 		RancherCluster: d.LastLinked, AgentVersion: p.before.AgentVersion, Lease: cmp.Or(p.caller.Lease, p.before.Lease),
-		Memory: d.Learnt, Repairs: d.Repairs,
+		Memory: d.Learnt, Repairs: d.Repairs, Policy: p.appliedPolicy(d.Policy),
 	}
 	if d.Checked[v1alpha1.AgentHealthyCondition] {
 		status.AgentVersion = d.Agent.Version().String()
@@ -35,6 +35,7 @@ func (p pass) status(seen *observation, d *Decision) v1alpha1.RancherImportStatu
 	cluster := d.Registration.Cluster
 	status.Conditions = report.Conditions(p.before.Conditions, report.Verdict{
 		Findings: findings, Checked: d.Checked, Inapplicable: d.Inapplicable, Rancher: d.Registration.Link.Cluster, Paused: cluster != nil && cluster.Paused,
+		Repairs: d.Repairs, StuckAfter: p.StuckAfter,
 	}, d.Time)
 	return status
 }

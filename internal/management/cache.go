@@ -21,6 +21,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/trace"
 )
 
 // Cache reads the kinds that have been loaded so far. Each has a cache of its own, because
@@ -170,12 +171,16 @@ func (c *Cache) Stalled() (first error) {
 
 // Get implements client.Reader.
 func (c *Cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	return c.checked(obj, func(from client.Reader) error { return from.Get(ctx, key, obj, opts...) })
+	return trace.Get(ctx, trace.Cache, key, obj, func() error {
+		return c.checked(obj, func(from client.Reader) error { return from.Get(ctx, key, obj, opts...) })
+	})
 }
 
 // List implements client.Reader.
 func (c *Cache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return c.checked(list, func(from client.Reader) error { return from.List(ctx, list, opts...) })
+	return trace.List(ctx, trace.Cache, list, opts, func() error {
+		return c.checked(list, func(from client.Reader) error { return from.List(ctx, list, opts...) })
+	})
 }
 
 func (c *Cache) checked(into runtime.Object, fill func(client.Reader) error) error {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/remora/remora/internal/change"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/trace"
 )
 
 const requestTimeout = 30 * time.Second
@@ -45,6 +46,14 @@ type liveClient struct {
 }
 
 func (c liveClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	return trace.Get(ctx, trace.Management, key, obj, func() error { return c.get(ctx, key, obj, opts...) })
+}
+
+func (c liveClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return trace.List(ctx, trace.Management, list, opts, func() error { return c.list(ctx, list, opts...) })
+}
+
+func (c liveClient) get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	if !isCustom(obj) {
 		return c.Client.Get(ctx, key, obj, opts...)
 	}
@@ -55,7 +64,7 @@ func (c liveClient) Get(ctx context.Context, key client.ObjectKey, obj client.Ob
 	return fill(ctx, request.Name(key.Name).VersionedParams(new(client.GetOptions).ApplyOptions(opts).AsGetOptions(), parameters), obj)
 }
 
-func (c liveClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+func (c liveClient) list(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	if !isCustom(list) {
 		return c.Client.List(ctx, list, opts...)
 	}

@@ -13,6 +13,7 @@ import (
 
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/trace"
 )
 
 const (
@@ -57,7 +58,7 @@ func (s *tokenSearch) since(ctx context.Context, live client.Reader, notBefore t
 }
 
 func (s *tokenSearch) run(ctx context.Context, live client.Reader) error {
-	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	ctx, cancel := context.WithTimeout(trace.Unobserved(ctx), searchTimeout)
 	defer cancel()
 	owners, paging := &tokenOwners{started: time.Now(), of: map[digest]string{}}, read.Paging{Size: searchPage}
 

@@ -24,6 +24,9 @@ type Verdict struct {
 	// Rancher is nil without a link.
 	Rancher *rancherv3.Cluster
 	Paused  bool
+	Repairs []v1alpha1.Repair
+	// StuckAfter is how long a fault that may pass by itself is waited for.
+	StuckAfter time.Duration
 }
 
 // The reasons of conditions, besides those of findings.
@@ -35,7 +38,8 @@ const (
 
 // Conditions works out every condition. One that keeps its status keeps its time.
 func Conditions(previous []metav1.Condition, v Verdict, now time.Time) []metav1.Condition {
-	conditions := slices.Clone(previous)
+	conditions := slices.DeleteFunc(slices.Clone(previous), isDefault)
+	course := v.course(now)
 	for _, c := range []metav1.Condition{
 		v.ready(),
 		v.part(v1alpha1.ChildReachableCondition, "Reachable"),
@@ -44,6 +48,8 @@ func Conditions(previous []metav1.Condition, v Verdict, now time.Time) []metav1.
 		v.part(v1alpha1.FleetAgentHealthyCondition, reasonHealthy),
 		v.part(v1alpha1.MachinesJoinedCondition, "Joined"),
 		v.paused(),
+		course.as(v1alpha1.ReconcilingCondition),
+		course.as(v1alpha1.StalledCondition),
 	} {
 		c.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
 		meta.SetStatusCondition(&conditions, c)

@@ -56,10 +56,13 @@ spec:
             - --health-addr=:9440
             - --diagnostics-address=:8443
             - {{ print "--mode=" (.Values.mode | default "Repair") | quote }}
-            {{- range $flag, $value := dict "allow" (join "," .Values.allow) "namespace" .Values.watchNamespace "watch-filter" .Values.watchFilter "rancher-url" (.Values.rancher).url }}
+            {{- range $flag, $value := dict "allow" (join "," .Values.allow) "namespace" .Values.watchNamespace "watch-filter" .Values.watchFilter "rancher-url" (.Values.rancher).url "publish" .Values.publish }}
             {{- if $value }}
             - {{ printf "--%s=%s" $flag $value | quote }}
             {{- end }}
+            {{- end }}
+            {{- with .Values.verbosity }}
+            - --v={{ . }}
             {{- end }}
             {{- if (.Values.rancher).caBundle }}
             - --rancher-ca-file=/etc/remora/ca.crt

@@ -24,6 +24,8 @@ type Printer struct {
 	CheckFlags string
 	// SuggestRepair offers `remora repair` where it would help.
 	SuggestRepair bool
+	// Policies names those that exist, so that a table can say which apply to nothing.
+	Policies []string
 
 	out     *bufio.Writer
 	program string

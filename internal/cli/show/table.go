@@ -15,13 +15,14 @@ import (
 const stateColumn = 2
 
 func (p *Printer) table(verdicts []verdict) {
-	rows := [][]string{{"NAMESPACE", "NAME", "STATE", "REASON", "ACTION", "RANCHER ID", "AGENT"}}
+	rows := [][]string{{"NAMESPACE", "NAME", "STATE", "REASON", "ACTION", "RANCHER ID", "AGENT", "POLICY", "MODE"}}
 	for _, v := range verdicts {
 		action := string(v.cause.Action)
 		if v.cause.HeldBy != "" {
 			action += " (held: " + string(v.cause.HeldBy) + ")"
 		}
-		rows = append(rows, []string{v.Namespace, v.Name, states[v.state].name, string(v.cause.Reason), action, v.Status.RancherCluster, v.Status.AgentVersion})
+		rows = append(rows, []string{v.Namespace, v.Name, states[v.state].name, string(v.cause.Reason), action, v.Status.RancherCluster, v.Status.AgentVersion,
+			v.Status.Policy.Name, v.Status.Policy.Mode})
 	}
 	// text/tabwriter would count the bytes of a colour as width.
 	widths := make([]int, len(rows[0]))
@@ -44,6 +45,7 @@ func (p *Printer) table(verdicts []verdict) {
 	}
 	p.Break()
 	p.line(summary(verdicts))
+	p.coverage(verdicts)
 	p.remedies(verdicts)
 }
 

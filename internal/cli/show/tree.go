@@ -87,6 +87,7 @@ func (p *Printer) tree(v verdict) {
 			p.finding(stem, f)
 		}
 	}
+	p.policy(v.Status.Policy)
 	p.history(v.Status.Repairs)
 
 	if v.cause.Reason != "" {

@@ -32,6 +32,12 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.policy.name
+      name: Policy
+      type: string
+    - jsonPath: .status.policy.mode
+      name: Mode
+      type: string
     - jsonPath: .status.agentVersion
       name: Agent
       priority: 1
@@ -64,7 +70,16 @@ spec:
           metadata:
             type: object
           status:
-            description: status is the verdict of the last pass.
+            default:
+              conditions:
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: No verdict is stored yet.
+                reason: NotChecked
+                status: "True"
+                type: Reconciling
+            description: |-
+              status is the verdict of the last pass. Until there is one, its default keeps kstatus from
+              taking the cluster for healthy.
             properties:
               agentVersion:
                 description: agentVersion is the version of the cluster agent in the
@@ -77,7 +92,7 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready, ChildReachable, AgentHealthy, RancherConnected, FleetAgentHealthy,
-                  MachinesJoined and Paused.
+                  MachinesJoined, Paused, Reconciling and Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -218,6 +233,23 @@ spec:
                 description: lease is the Lease, as namespace/name, that the manager
                   which keeps this status current renews.
                 type: string
+              policy:
+                description: policy is what decides whether the cluster may be repaired.
+                properties:
+                  mode:
+                    description: mode is Repair, Observe or ReadOnly. It is absent
+                      if it is left to a manager that has stored none.
+                    type: string
+                  modeFrom:
+                    description: 'modeFrom is the policy that gives the mode, or the
+                      manager''s flag: --mode or --read-only.'
+                    type: string
+                  name:
+                    description: |-
+                      name is the matching RancherImportPolicy of the highest priority. Several that apply together
+                      are separated by commas. Absent, none matches.
+                    type: string
+                type: object
               rancherCluster:
                 description: rancherCluster is the ID of the linked Rancher cluster,
                   or of the last one if it is gone.

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/publish"
+	"github.com/remora/remora/internal/text"
+)
+
+// publishOptions checks --publish.
+func (f *managerFlags) publishOptions() (publish.Options, error) {
+	options := publish.Options{ReadOnly: f.options.ReadOnly, Namespace: f.options.Namespace}
+	if strings.TrimSpace(f.publish) == "" {
+		return options, nil
+	}
+	place, err := text.OneOf("place", f.publish, []string{"rancher", "none"})
+	if err != nil {
+		return options, fmt.Errorf("--publish: %w", err)
+	}
+	options.Rancher = place == "rancher"
+	return options, nil
+}
+
+type unpublishFlags struct {
+	targetFlags
+
+	dryRun bool
+}
+
+func unpublishCommand() *cobra.Command {
+	f := &unpublishFlags{targetFlags: targetFlags{kubectl: genericclioptions.NewConfigFlags(true)}}
+	command := &cobra.Command{
+		Use:   "unpublish",
+		Short: "Take all of Remora's lines out of Rancher's cluster list",
+		Long:  "Takes the lines that `manager --publish=rancher` wrote off every Rancher cluster, and changes nothing else.\nA manager that still runs with that flag puts them back.",
+		Args:  cobra.NoArgs,
+		RunE:  f.run,
+	}
+	command.Flags().BoolVar(&f.dryRun, "dry-run", false, "List the Rancher clusters that have a line, and write nothing.")
+	f.kubectl.CacheDir, f.kubectl.Timeout, f.kubectl.Namespace = nil, nil, nil
+	f.kubectl.AddFlags(command.PersistentFlags())
+	return command
+}
+
+func (f *unpublishFlags) run(command *cobra.Command, _ []string) error {
+	if err := refuseEmpty(command.Flags(), "kubeconfig", "context", "cluster", "server", "user", "token", "as"); err != nil {
+		return err
+	}
+	_, live, err := f.dial()
+	if err != nil {
+		return err
+	}
+	ctx, out, lines := command.Context(), command.OutOrStdout(), publish.Lines{Live: live}
+	ids, err := lines.Find(ctx)
+	switch {
+	case meta.IsNoMatchError(err):
+		return errors.New("this cluster has no Rancher; choose the one that Rancher runs in with --context")
+	case err != nil:
+		return err
+	case len(ids) == 0:
+		fmt.Fprintln(out, "No Rancher cluster has a line of Remora's.")
+	}
+	var failures []error
+	pace := rate.NewLimiter(publish.WritesPerSecond, publish.WritesPerSecond)
+	for _, id := range ids {
+		if f.dryRun {
+			fmt.Fprintln(out, "would clear", id)
+		} else if err := errors.Join(pace.Wait(ctx), lines.Clear(ctx, id)); err != nil {
+			failures = append(failures, err)
+		} else {
+			fmt.Fprintln(out, "cleared", id)
+		}
+	}
+	if len(failures) > 0 {
+		return fmt.Errorf("%s could not be cleared: %w", show.Count(len(failures), "cluster"), failures[0])
+	}
+	return nil
+}
