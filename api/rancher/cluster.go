@@ -27,6 +27,13 @@ type ClusterSpec struct {
 
 	LocalClusterAuthEndpoint AuthEndpoint       `json:"localClusterAuthEndpoint,omitzero"`
 	Customization            AgentCustomization `json:"clusterAgentDeploymentCustomization,omitzero"`
+	ImportedConfig           ImportedConfig     `json:"importedConfig,omitzero"`
+}
+
+// ImportedConfig is a cluster's own registry. The kubeconfig beside it is left out, so that it is never cached.
+type ImportedConfig struct {
+	PrivateRegistryURL         string   `json:"privateRegistryURL,omitempty"`
+	PrivateRegistryPullSecrets []string `json:"privateRegistryPullSecrets,omitempty"`
 }
 
 // AuthEndpoint is the authorized cluster endpoint, for which Rancher deploys kube-api-auth.
@@ -34,9 +41,12 @@ type AuthEndpoint struct {
 	Enabled bool `json:"enabled,omitempty"`
 }
 
-// AgentCustomization has what the import manifest leaves out of a cluster's agent customization.
+// AgentCustomization is what a cluster changes in its agent's Deployment.
 type AgentCustomization struct {
-	Scheduling SchedulingCustomization `json:"schedulingCustomization,omitzero"`
+	AppendTolerations []corev1.Toleration          `json:"appendTolerations,omitempty"`
+	OverrideAffinity  *corev1.Affinity             `json:"overrideAffinity,omitempty"`
+	OverrideResources *corev1.ResourceRequirements `json:"overrideResourceRequirements,omitempty"`
+	Scheduling        SchedulingCustomization      `json:"schedulingCustomization,omitzero"`
 }
 
 // SchedulingCustomization asks for a priority class if it has one.
@@ -60,6 +70,11 @@ type ClusterStatus struct {
 	APIEndpoint string `json:"apiEndpoint,omitempty"`
 	// CACert is the child's own CA as its agent last reported it: PEM, in base64.
 	CACert string `json:"caCert,omitempty"`
+
+	// These are the settings with which Rancher last deployed the agent.
+	AppliedAgentEnvVars    []corev1.EnvVar    `json:"appliedAgentEnvVars,omitempty"`
+	AppliedCustomization   AgentCustomization `json:"appliedClusterAgentDeploymentCustomization,omitzero"`
+	AppliedPullSecretsHash string             `json:"appliedClusterAgentImagePullSecretsHash,omitempty"`
 }
 
 // Condition is a condition as Rancher and Fleet write it.

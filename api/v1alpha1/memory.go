@@ -38,6 +38,21 @@ type Memory struct {
 	// repointed is true while that agent is one that was taken over, which Rancher always redeploys.
 	// +optional
 	Repointed bool `json:"repointed,omitempty"`
+
+	// unappliedSettings lists the Rancher cluster's agent settings that reached the agent by another way
+	// than Rancher's own deployment, so that Rancher has no record of them.
+	// +listType=atomic
+	// +optional
+	UnappliedSettings []UnappliedSetting `json:"unappliedSettings,omitempty"`
+}
+
+// UnappliedSetting is an agent setting, without its value.
+type UnappliedSetting struct {
+	// key names it, as in "variable HTTPS_PROXY".
+	Key string `json:"key"`
+
+	// digest tells whether it has changed in Rancher since. It is made with the agent's token, so that no value can be guessed from it.
+	Digest string `json:"digest"`
 }
 
 // Proven reports whether a child has been shown to be the Rancher cluster's.

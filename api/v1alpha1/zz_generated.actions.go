@@ -3,7 +3,7 @@
 package v1alpha1
 
 // Action is a kind of repair.
-// +kubebuilder:validation:Enum=AdoptRebuiltCluster;DeleteStuckCleanupJob;UnblockNamespace;RepointAgent;RestoreObjects;RecreateImmutable;RestorePermissions;CorrectAgent;ScaleUpAgent;RequestRancherRedeploy;ResetFleetRelease;RedeployFleetAgent
+// +kubebuilder:validation:Enum=AdoptRebuiltCluster;DeleteStuckCleanupJob;UnblockNamespace;RepointAgent;RestoreObjects;RecreateImmutable;RestorePermissions;CorrectAgent;DeliverAgentSettings;ScaleUpAgent;RequestRancherRedeploy;ResetFleetRelease;RedeployFleetAgent
 type Action string
 
 // The actions.
@@ -16,6 +16,7 @@ const (
 	RecreateImmutable      Action = "RecreateImmutable"
 	RestorePermissions     Action = "RestorePermissions"
 	CorrectAgent           Action = "CorrectAgent"
+	DeliverAgentSettings   Action = "DeliverAgentSettings"
 	ScaleUpAgent           Action = "ScaleUpAgent"
 	RequestRancherRedeploy Action = "RequestRancherRedeploy"
 	ResetFleetRelease      Action = "ResetFleetRelease"

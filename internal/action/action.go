@@ -29,6 +29,7 @@ var All = []*Action{
 	recreateImmutable,
 	restorePermissions,
 	correctAgent,
+	deliverAgentSettings,
 	scaleUpAgent,
 	requestRancherRedeploy,
 	resetFleetRelease,
@@ -68,7 +69,7 @@ type Action struct {
 	Progress func(*diagnose.Diagnosis, v1alpha1.Repair) Progress
 	// OnStart and OnApplied, if set, change what is remembered of the child, before the first write and after the last.
 	OnStart   func(*diagnose.Diagnosis, Task, *v1alpha1.Memory)
-	OnApplied func(*v1alpha1.Memory)
+	OnApplied func(*diagnose.Diagnosis, *v1alpha1.Memory)
 }
 
 // Task is what one step of an action is to do.

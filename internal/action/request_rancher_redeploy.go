@@ -34,5 +34,5 @@ var requestRancherRedeploy = &Action{
 		}
 		return progress
 	},
-	OnApplied: func(m *v1alpha1.Memory) { m.RedeployPending, m.Repointed = false, false },
+	OnApplied: func(_ *diagnose.Diagnosis, m *v1alpha1.Memory) { m.RedeployPending, m.Repointed = false, false },
 }

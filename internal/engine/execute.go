@@ -175,7 +175,7 @@ func (p pass) take(ctx context.Context, seen *observation, d *Decision, step Ste
 			step.Action.OnStart(d.Diagnosis, step.Task, m)
 		}
 		if result.Complete && step.Action.OnApplied != nil {
-			step.Action.OnApplied(m)
+			step.Action.OnApplied(d.Diagnosis, m)
 		}
 	}
 	status = p.status(seen, &intent)

@@ -166,6 +166,11 @@ func (p pass) agentSources(ctx context.Context, seen *observation, child target.
 		CA: func(ctx context.Context) (target.CAMatch, error) {
 			return target.ReadCA(ctx, p.Management.Live, child, id)
 		},
+		PullSecrets: func(ctx context.Context, registry rancher.Registry) (rancher.PullSecrets, error) {
+			ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
+			defer cancel()
+			return rancher.ReadPullSecrets(ctx, p.Management.Live, registry)
+		},
 		Outage: func(ctx context.Context) error { return p.outage(ctx, seen) },
 	}
 }

@@ -49,7 +49,7 @@ var order = []*Entry{
 	KubeconfigMissing, KubeconfigRejected, ChildUnreachable, ChildUnauthorized, ChildIdentityChanged,
 	ForeignAgent, ServerURLMismatch, CleanupInProgress, WebhookBlocking, NamespaceTerminating,
 	NamespaceMissing, AgentMissing, ObjectMissing, AgentScaledDown, ImmutableFieldConflict, PermissionsChanged,
-	FeaturesOverridden, FeaturesMissing, FeaturesInvalid, CredentialsStale, CAChecksumMismatch, ServiceAccountReplaced,
+	FeaturesOverridden, FeaturesMissing, FeaturesInvalid, CredentialsStale, CAChecksumMismatch, ServiceAccountReplaced, AgentSettingsPending,
 	RancherUnavailable, AgentNotRunning, RancherDisconnected, AgentConnecting,
 	CleanupJobStuck, RancherDeployFailing, AgentVersionSkew, RedeployPending,
 	FleetAgentMissing, FleetRegistrationFailing, FleetReleaseStuck, FleetAgentSilent, FleetOwnerConflict,

@@ -28,6 +28,8 @@ type Server struct {
 	InstallUUID     string
 	Version         string
 	AgentImage      string
+	// Registry, PullSecrets and Affinity are the defaults for every cluster's agent. Each is nil if its setting does not exist.
+	Registry, PullSecrets, Affinity *string
 	// StrictTLS is true if agents trust CACerts alone.
 	StrictTLS bool
 	// ManagesVersions is the default of Kubernetes version management for imported clusters.
@@ -53,6 +55,12 @@ func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 			values[s.Name] = cmp.Or(s.Value, s.Default)
 		}
 	}
+	optional := func(name string) *string {
+		if value, exists := values[name]; exists {
+			return &value
+		}
+		return nil
+	}
 	server := Server{
 		URL:             values["server-url"],
 		InternalURL:     values["internal-server-url"],
@@ -61,6 +69,9 @@ func ReadServer(ctx context.Context, from client.Reader) (Server, error) {
 		InstallUUID:     values["install-uuid"],
 		Version:         values["server-version"],
 		AgentImage:      values["agent-image"],
+		Registry:        optional("system-default-registry"),
+		PullSecrets:     optional("system-default-registry-pull-secrets"),
+		Affinity:        optional("cluster-agent-default-affinity"),
 		StrictTLS:       cmp.Or(values["agent-tls-mode"], "strict") == "strict",
 		ManagesVersions: cmp.Or(values["imported-cluster-version-management"], "true") == "true",
 		Features:        map[string]bool{},
@@ -97,6 +108,7 @@ func missing(values map[string]string) []string {
 var SettingNames = []string{
 	"server-url", "internal-server-url", "cacerts", "internal-cacerts", "install-uuid", "server-version",
 	"agent-image", "agent-tls-mode", "imported-cluster-version-management",
+	"system-default-registry", "system-default-registry-pull-secrets", "cluster-agent-default-affinity",
 }
 
 // FeatureNames lists the flags whose values matter. Of the others, only their existence does.

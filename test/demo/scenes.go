@@ -14,6 +14,7 @@ var scenes = []scene{
 	namespaceGone,
 	featurelessAgent,
 	secretGone,
+	wrongProxy,
 	stuckNamespace,
 	foreignAgent,
 	stuckRelease(),

@@ -215,7 +215,7 @@ func (ch *child) stopPods(stop func(*pod) bool) {
 
 // works reports whether a pod has all that it needs to connect.
 func (ch *child) works(p *pod) bool {
-	return p.running && p.url == serverURL && ch.owner.accepts(p.token) && p.account == ch.accountUID() && sound(&p.template)
+	return p.running && p.url == serverURL && ch.owner.accepts(p.token) && p.account == ch.accountUID() && sound(&p.template) && env(&p.template, deadProxy.Name) == ""
 }
 
 func sound(t *corev1.PodTemplateSpec) bool {

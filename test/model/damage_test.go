@@ -36,7 +36,7 @@ func (c *cluster) suffer(events ...event) {
 var damages = []event{
 	namespaceDeleted, agentDeleted, secretDeleted, accountDeleted, recreatedByTurtles, featuresBroken, checksumBroken, tokenRevoked, secretGarbled,
 	namespaceStuck, webhooksOrphaned, cleanupFailed, scaledDown, roleNarrowed, bindingDeleted, bindingRepointed, leftBehind,
-	takenOver, takenOverAndLeft, rebuilt, fleetAgentDeleted, fleetReleaseStuck,
+	takenOver, takenOverAndLeft, rebuilt, fleetAgentDeleted, fleetReleaseStuck, proxyCorrected,
 }
 
 var namespaceDeleted = event{"namespace deleted", func(c *cluster) {
@@ -133,6 +133,18 @@ var featuresBroken = event{"features broken", func(c *cluster) {
 var checksumBroken = event{"checksum broken", func(c *cluster) {
 	c.child.editAgent(func(d *appsv1.Deployment) { setEnv(d, "CATTLE_CA_CHECKSUM", "0bad") })
 }}
+
+// Rancher has deployed a dead proxy, and the cluster's spec no longer has it.
+var proxyCorrected = event{"proxy corrected in Rancher", func(c *cluster) {
+	if c.child.agent() == nil || c.child.takenOver {
+		return
+	}
+	c.child.editAgent(func(d *appsv1.Deployment) { setEnv(d, deadProxy.Name, deadProxy.Value) })
+	c.child.stopPods(func(*pod) bool { return true })
+	edit(c.w.management, "", c.id, func(r *rancherv3.Cluster) { r.Status.AppliedAgentEnvVars = []corev1.EnvVar{deadProxy} })
+}}
+
+var deadProxy = corev1.EnvVar{Name: "HTTPS_PROXY", Value: "proxy.invalid"}
 
 var scaledDown = event{"scaled down", func(c *cluster) {
 	c.child.editAgent(func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(0)) })

@@ -70,6 +70,7 @@ func (c *cluster) cures() (cures []v1alpha1.Action) {
 	when(!sound(t) || secret != nil && !c.accepts(token) || stale, v1alpha1.CorrectAgent)
 	when(ch.takenOver && (ch.foreign() || !c.accepts(token) || stale), v1alpha1.RepointAgent)
 	when(env(t, "CATTLE_FEATURES") == "", v1alpha1.RestoreObjects)
+	when(env(t, deadProxy.Name) != "", v1alpha1.DeliverAgentSettings)
 	when(ptr.Deref(d.Spec.Replicas, 1) == 0, v1alpha1.ScaleUpAgent)
 	when(ch.repointed == d.UID, v1alpha1.RequestRancherRedeploy)
 	when(token != c.token("system") || t.Spec.Containers[0].Image != agentImage || c.w.tainted && len(t.Spec.Tolerations) == 0, v1alpha1.RequestRancherRedeploy)

@@ -158,6 +158,9 @@ func (c *cluster) stepRancher() {
 		c.w.logf("%s: Rancher deploys its agent", c.name)
 		c.deployAgent()
 	}
+	if c.connected() && r.Status.AppliedAgentEnvVars != nil {
+		edit(c.w.management, "", c.id, func(r *rancherv3.Cluster) { r.Status.AppliedAgentEnvVars = nil })
+	}
 	if c.sampling || c.w.rancherDown > 0 || c.connected() == r.Connected() {
 		return
 	}

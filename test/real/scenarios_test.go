@@ -45,6 +45,8 @@ var agentStarts = map[string]struct{ least, most int }{
 	"fleet-agent":    {0, 0},
 	rancherDown:      {0, 0},
 	"ca-change":      {1, 1},
+	// The pod with the wrong proxy, and the corrected one, which Rancher's own deployment leaves as it is.
+	"wrong-proxy": {2, 2},
 }
 
 const firstImport, rancherDown = "first-import", "rancher-down"
@@ -65,6 +67,10 @@ var scenarios = []scenario{
 	{
 		name: "second-apply", prepare: (*play).needRanchersAgent, damage: (*play).applyImportManifest,
 		want: reasons{"FeaturesMissing"}, repairs: correctAndRedeploy,
+	},
+	{
+		name: "wrong-proxy", prepare: (*play).needRanchersAgent, damage: (*play).mistypeProxy, crashes: true,
+		want: reasons{"AgentNotRunning", "AgentSettingsPending"}, may: reasons{"RancherDisconnected"}, repairs: actions{v1alpha1.DeliverAgentSettings},
 	},
 	{
 		name: "token-expiry", prepare: (*play).needTurtlesToken, damage: (*play).expireToken,

@@ -169,6 +169,7 @@ spec:
                       - RecreateImmutable
                       - RestorePermissions
                       - CorrectAgent
+                      - DeliverAgentSettings
                       - ScaleUpAgent
                       - RequestRancherRedeploy
                       - ResetFleetRelease
@@ -317,6 +318,7 @@ spec:
                       - RecreateImmutable
                       - RestorePermissions
                       - CorrectAgent
+                      - DeliverAgentSettings
                       - ScaleUpAgent
                       - RequestRancherRedeploy
                       - ResetFleetRelease
@@ -449,6 +451,27 @@ spec:
                 description: repointed is true while that agent is one that was taken
                   over, which Rancher always redeploys.
                 type: boolean
+              unappliedSettings:
+                description: |-
+                  unappliedSettings lists the Rancher cluster's agent settings that reached the agent by another way
+                  than Rancher's own deployment, so that Rancher has no record of them.
+                items:
+                  description: UnappliedSetting is an agent setting, without its value.
+                  properties:
+                    digest:
+                      description: digest tells whether it has changed in Rancher
+                        since. It is made with the agent's token, so that no value
+                        can be guessed from it.
+                      type: string
+                    key:
+                      description: key names it, as in "variable HTTPS_PROXY".
+                      type: string
+                  required:
+                  - digest
+                  - key
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               unproven:
                 description: unproven is true while that child has only been seen,
                   and not shown to be the Rancher cluster's.

@@ -14,7 +14,7 @@ const mask = "[hidden]"
 
 var (
 	// Users add variables of any name, so only those known to be harmless are shown.
-	harmlessVariable = regexp.MustCompile(`^(CATTLE_(FEATURES|SERVER|SERVER_VERSION|CA_CHECKSUM|CREDENTIAL_NAME|INSTALL_UUID|CLUSTER|CLUSTER_REGISTRY|K8S_MANAGED|IS_RKE|INGRESS_IP_DOMAIN)|STRICT_VERIFY|(?i:(https?|all|no)_proxy))$`)
+	harmlessVariable = regexp.MustCompile(`^(CATTLE_(FEATURES|SERVER|SERVER_VERSION|CA_CHECKSUM|CREDENTIAL_NAME|INSTALL_UUID|CLUSTER|CLUSTER_REGISTRY|SYSTEM_DEFAULT_REGISTRY(_PULL_SECRETS)?|AGENT_PULL_SECRETS|K8S_MANAGED|IS_RKE|INGRESS_IP_DOMAIN)|STRICT_VERIFY|(?i:(https?|all|no)_proxy))$`)
 	// A proxy's address may lack its scheme, and a password may hold a slash or an @.
 	proxyUser = regexp.MustCompile(`(?s)^(\w+://)?.*@`)
 )

@@ -23,7 +23,7 @@ var surroundings = []check{
 // theAgent is what can be wrong with the agent itself.
 var theAgent = []check{
 	objectsMissing, permissionsChanged, agentScaledDown,
-	featuresWrong, credentialsStale, caChecksumMismatch, serviceAccountReplaced,
+	featuresWrong, credentialsStale, caChecksumMismatch, serviceAccountReplaced, agentSettingsPending,
 	agentNotRunning, rancherDeployFailing,
 }
 
@@ -63,7 +63,7 @@ func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 
 func checkIncomplete(s *Snapshot, _ time.Time) []finding.Finding {
 	err := cmp.Or(s.TokenOwner.Err(), s.CA.Err(), s.WebhookDeployment.Err(), s.WebhookEndpoints.Err(), s.ReplicaSets.Err(), s.Pods.Err(), s.Waiting.Err(),
-		s.ControlPlaneTaints.Err(), s.AuthDaemonSet.Err())
+		s.ControlPlaneTaints.Err(), s.AuthDaemonSet.Err(), s.settingsErr())
 	// Rancher is about to create a token, and the import endpoint would refuse a repair until then.
 	if err == nil || errors.Is(err, rancher.ErrNoTokens) {
 		return nil

@@ -20,6 +20,7 @@ func (s *Snapshot) Learn(now time.Time) (target.Identity, v1alpha1.Memory) {
 	}
 	m.HostsRancher = s.hostsRancher()
 	m.Repointed = m.Repointed && !s.Deployment.Absent()
+	m.UnappliedSettings = s.unappliedSettings(nil)
 	m.RemovedRBAC = nil
 	for _, slot := range s.Slots() {
 		if ref := read.Ref(slot.Blank); slot.Absent && isRBAC(slot.Blank) && s.removalMayBeMeant(slot.Blank) {

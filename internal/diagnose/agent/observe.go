@@ -52,6 +52,8 @@ type Sources struct {
 	// Named is rancher.Tokens.Named, and CA is target.ReadCA, for this cluster.
 	Named func(ctx context.Context, secret string) (bool, error)
 	CA    func(ctx context.Context) (target.CAMatch, error)
+	// PullSecrets is rancher.ReadPullSecrets.
+	PullSecrets func(context.Context, rancher.Registry) (rancher.PullSecrets, error)
 	// Outage is as in the Snapshot.
 	Outage func(ctx context.Context) error
 }
@@ -108,6 +110,7 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 		},
 		func() { s.observeWebhook(ctx, c) },
 		func() { s.observeRedeploy(ctx, c) },
+		func() { s.observePullSecrets(ctx, from) },
 		func() { s.observePods(ctx, c, now) },
 		func() { s.observeFinalizers(ctx, c, now) },
 	)

@@ -82,6 +82,8 @@ type Snapshot struct {
 	// These are read while a redeploy may be needed.
 	ControlPlaneTaints read.Result[[]corev1.Taint]
 	AuthDaemonSet      read.Result[*appsv1.DaemonSet]
+	// PullSecrets is read while the cluster is not connected.
+	PullSecrets read.Result[PullSecrets]
 }
 
 // Err is why the child counts as unread, or nil.

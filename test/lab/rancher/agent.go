@@ -29,7 +29,7 @@ type agent struct {
 func (a *agent) serving() bool { return a.embedded && !time.Now().Before(a.serves) }
 
 // RunAgent is the kubelet.Program that plays Rancher's agent. Other containers simply run.
-// An agent for another server runs too, unless that server's host ends in ".invalid".
+// An agent for another server runs too, unless that server's host ends in ".invalid". Any proxy works, unless its host does.
 func (r *Rancher) RunAgent(c kubelet.Container) kubelet.Outcome {
 	if c.Name != AgentContainer {
 		return kubelet.Outcome{}
@@ -60,6 +60,8 @@ func (s *startup) entrypoint() bool {
 	switch {
 	case server == "" || err != nil:
 		return s.exit("-- --server is a required option")
+	case strings.HasSuffix(s.proxy(address.Hostname()), ".invalid"):
+		return s.exit("%s/ping is not accessible (Could not resolve proxy: %s)", server, s.proxy(address.Hostname()))
 	case strings.HasSuffix(address.Hostname(), ".invalid"):
 		return s.exit("%s/ping is not accessible (Could not resolve host: %s)", server, address.Hostname())
 	case ours && !s.rancher.reachable(s.server, server):
@@ -79,6 +81,25 @@ func (s *startup) entrypoint() bool {
 	}
 	s.agent.trusted = cacerts
 	return true
+}
+
+// proxy is the host through which curl would reach that one, or "".
+func (s *startup) proxy(host string) string {
+	variable := func(name string) string { return cmp.Or(s.Env[name], s.Env[strings.ToUpper(name)]) }
+	for exempt := range strings.SplitSeq(variable("no_proxy"), ",") {
+		if exempt = strings.Trim(exempt, " ."); exempt == "*" || strings.HasSuffix("."+host, "."+exempt) {
+			return ""
+		}
+	}
+	address := cmp.Or(variable("https_proxy"), variable("all_proxy"))
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	proxy, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return proxy.Hostname()
 }
 
 func (s *startup) verifyServer() bool {

@@ -33,7 +33,7 @@ func (c *Cluster) secondPhase(ctx context.Context, server state, object *Cluster
 	in := c.input(server.version, object, c.Token(SystemToken), true)
 	want := Deployed{
 		AgentImage: in.image, AgentFeatures: in.features,
-		AppliedAgentEnvVars: in.env(), AppliedCustomization: object.Spec.Customization,
+		AppliedAgentEnvVars: in.env(), AppliedCustomization: object.Spec.Customization, PullSecretsHash: in.pullSecretsHash,
 	}
 	annotations := map[string]string{}
 	if object.Annotations[ForceDeployAnnotation] == "true" {
@@ -70,7 +70,7 @@ func (c *Cluster) secondPhase(ctx context.Context, server state, object *Cluster
 }
 
 func (d Deployed) same(other Deployed) bool {
-	return d.AgentImage == other.AgentImage && sameFeatures(d.AgentFeatures, other.AgentFeatures) &&
+	return d.AgentImage == other.AgentImage && d.PullSecretsHash == other.PullSecretsHash && sameFeatures(d.AgentFeatures, other.AgentFeatures) &&
 		equality.Semantic.DeepEqual(d.AppliedAgentEnvVars, other.AppliedAgentEnvVars) &&
 		equality.Semantic.DeepEqual(d.AppliedCustomization, other.AppliedCustomization)
 }

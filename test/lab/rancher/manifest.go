@@ -48,6 +48,9 @@ type input struct {
 	strict, secondPhase     bool
 	features                map[string]bool
 	spec                    ClusterSpec
+	// logins has the content of each pull secret that has a source.
+	logins          map[string]string
+	pullSecretsHash string
 }
 
 // SetManifestOptions changes what is served and deployed from now on.
@@ -85,8 +88,8 @@ func (c *Cluster) input(version Version, object *ClusterObject, token string, se
 		ManifestOptions: c.options, version: version, token: token, spec: object.Spec, secondPhase: secondPhase,
 		url: r.Setting("server-url"), checksum: CAChecksum(r.Setting("cacerts")), uuid: r.Setting("install-uuid"),
 		strict: r.Setting("agent-tls-mode") == "strict", ingressDomain: r.Setting("ingress-ip-domain"),
-		registry: r.Setting("system-default-registry"),
 	}
+	in.useRegistry(r, c.ID)
 	in.image = in.inRegistry(r.Setting("agent-image"))
 	if secondPhase {
 		in.namespace, in.features = c.ID, r.desiredFeatures(version, object)

@@ -50,7 +50,7 @@ func (in input) objects() []runtime.Object {
 		}},
 	}
 	for _, name := range in.PullSecrets {
-		objects = append(objects, pullSecret(name))
+		objects = append(objects, in.pullSecret(name))
 	}
 	objects = append(objects, &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{Name: adminRole, Labels: normanLabels},
@@ -83,10 +83,11 @@ func binding(meta metav1.ObjectMeta, role string, subject rbacv1.Subject) *rbacv
 	}
 }
 
-func pullSecret(name string) *corev1.Secret {
+func (in input) pullSecret(name string) *corev1.Secret {
+	login := cmp.Or(in.logins[name], `{"auths":{"registry.example.com":{"auth":"bGFiOmxhYg=="}}}`)
 	secret := &corev1.Secret{
 		ObjectMeta: named(AgentNamespace, name), Type: corev1.SecretTypeDockerConfigJson,
-		Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(`{"auths":{"registry.example.com":{"auth":"bGFiOmxhYg=="}}}`)},
+		Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(login)},
 	}
 	secret.Labels = map[string]string{"management.cattle.io/cattle-cluster-agent-pull-secret": "true"}
 	return secret
@@ -177,6 +178,7 @@ func (in input) containerEnv() []corev1.EnvVar {
 	add(minor >= 15, "CATTLE_SYSTEM_DEFAULT_REGISTRY", in.registry)
 	add(in.version.namesCredentials(), "CATTLE_CREDENTIAL_NAME", in.secretName())
 	add(minor >= 12, "CATTLE_SUC_APP_NAME_OVERRIDE", "")
+	add(len(in.logins) > 0, "CATTLE_SYSTEM_DEFAULT_REGISTRY_PULL_SECRETS", strings.Join(in.PullSecrets, ","))
 	add(len(in.PullSecrets) > 0, "CATTLE_AGENT_PULL_SECRETS", strings.Join(in.PullSecrets, ","))
 	env = append(env, in.env()...)
 	add(!slices.ContainsFunc(env, func(v corev1.EnvVar) bool { return v.Name == "STRICT_VERIFY" }),

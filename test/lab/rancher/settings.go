@@ -3,6 +3,7 @@ package rancher
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -43,7 +44,17 @@ func (r *Rancher) feature(name string, fallback bool) bool {
 
 // publishVersion writes what a server of that version writes when it starts.
 func (r *Rancher) publishVersion(ctx context.Context, v Version) error {
+	affinity, err := json.Marshal(input{version: v}.affinity())
+	if err != nil {
+		return err
+	}
+	if v.minor() >= 15 && r.settings.Get("", "system-default-registry-pull-secrets") == nil {
+		if err := r.SetSetting(ctx, "system-default-registry-pull-secrets", ""); err != nil {
+			return err
+		}
+	}
 	for _, s := range []*setting{
+		{ObjectMeta: named("", "cluster-agent-default-affinity"), Default: string(affinity)},
 		{ObjectMeta: named("", "server-version"), Value: string(v), Default: "dev", Source: "env"},
 		{ObjectMeta: named("", "agent-image"), Value: v.agentImage(), Default: "rancher/rancher-agent:head", Source: "env"},
 	} {

@@ -46,6 +46,13 @@ type ClusterSpec struct {
 	AgentImageOverride string          `json:"agentImageOverride,omitempty"`
 	DesiredAgentImage  string          `json:"desiredAgentImage,omitempty"`
 	Customization      *Customization  `json:"clusterAgentDeploymentCustomization,omitempty"`
+	Registry           *Registry       `json:"importedConfig,omitempty"`
+}
+
+// Registry is a cluster's own. Its pull secrets are Secrets of type basic-auth in the cluster's Fleet workspace.
+type Registry struct {
+	URL         string   `json:"privateRegistryURL,omitempty"`
+	PullSecrets []string `json:"privateRegistryPullSecrets,omitempty"`
 }
 
 // Customization changes the agent's Deployment.
@@ -87,6 +94,7 @@ type Deployed struct {
 	AgentFeatures        map[string]bool `json:"agentFeatures,omitempty"`
 	AppliedAgentEnvVars  []corev1.EnvVar `json:"appliedAgentEnvVars,omitempty"`
 	AppliedCustomization *Customization  `json:"appliedClusterAgentDeploymentCustomization,omitempty"`
+	PullSecretsHash      string          `json:"appliedClusterAgentImagePullSecretsHash,omitempty"`
 }
 
 // Condition is a condition in Rancher's form, which has no transition time.

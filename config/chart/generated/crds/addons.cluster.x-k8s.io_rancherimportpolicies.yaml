@@ -74,6 +74,7 @@ spec:
                   - RecreateImmutable
                   - RestorePermissions
                   - CorrectAgent
+                  - DeliverAgentSettings
                   - ScaleUpAgent
                   - RequestRancherRedeploy
                   - ResetFleetRelease
@@ -155,6 +156,7 @@ spec:
                   - RecreateImmutable
                   - RestorePermissions
                   - CorrectAgent
+                  - DeliverAgentSettings
                   - ScaleUpAgent
                   - RequestRancherRedeploy
                   - ResetFleetRelease

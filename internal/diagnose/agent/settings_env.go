@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora/remora/internal/rancher"
+)
+
+const variableKey = "variable "
+
+// variables has the cluster's own in their order, and then those that it no longer has.
+func (s *Snapshot) variables(container *corev1.Container) (settings []setting) {
+	spec, record := s.Rancher.Spec.AgentEnvVars, rancher.WithoutDefaults(s.Rancher.Status.AppliedAgentEnvVars)
+	names := distinct(variableNames(spec), variableNames(record), s.remembered(variableKey))
+	for i, name := range names {
+		want, applied, live := rancher.Env(spec, name), rancher.Env(record, name), rancher.Env(container.Env, name)
+		switch {
+		case name == rancher.EnvStrictVerify:
+			// Rancher leaves its own out where the cluster has one.
+			own := &corev1.EnvVar{Name: name, Value: strconv.FormatBool(s.Server.StrictTLS)}
+			want, applied = cmp.Or(want, own), cmp.Or(applied, own)
+		case want == nil && onlyRanchers(container.Env, name):
+			live = nil
+		}
+		settings = append(settings, compare(variableKey+name, variableValue(want), variableValue(applied), variableValue(live), func(pod *corev1.PodSpec) {
+			if c := rancher.Container(pod); want == nil {
+				c.Env = withoutVariable(c.Env, name)
+			} else {
+				c.Env = withVariable(c.Env, *want.DeepCopy(), names[:i])
+			}
+		}))
+	}
+	return settings
+}
+
+func variableNames(vars []corev1.EnvVar) (names []string) {
+	for _, v := range vars {
+		names = append(names, v.Name)
+	}
+	return names
+}
+
+// variableValue has the default that an API server would add.
+func variableValue(v *corev1.EnvVar) string {
+	if v == nil {
+		return ""
+	}
+	if v = v.DeepCopy(); v.ValueFrom != nil && v.ValueFrom.FieldRef != nil {
+		v.ValueFrom.FieldRef.APIVersion = cmp.Or(v.ValueFrom.FieldRef.APIVersion, "v1")
+	}
+	return encode(v)
+}
+
+// onlyRanchers reports whether a variable of Rancher's has a single entry. That may hold the cluster's value,
+// which an apply has merged into it, but the agent cannot do without. Other checks judge its value.
+func onlyRanchers(vars []corev1.EnvVar, name string) bool {
+	return rancher.Shadows(name) && rancher.Env(vars, name) == rancher.OwnEnv(vars, name)
+}
+
+func withoutVariable(vars []corev1.EnvVar, name string) []corev1.EnvVar {
+	spare := rancher.Shadows(name)
+	return slices.DeleteFunc(vars, func(v corev1.EnvVar) bool {
+		if v.Name == name && spare {
+			spare = false
+			return false
+		}
+		return v.Name == name
+	})
+}
+
+// withVariable puts a new variable where Rancher would: after its defaults and the cluster's earlier ones.
+// In any other place, Rancher's own deployment would move it, and restart the agent again.
+func withVariable(vars []corev1.EnvVar, v corev1.EnvVar, earlier []string) []corev1.EnvVar {
+	if entry := rancher.Env(vars, v.Name); entry != nil && !onlyRanchers(vars, v.Name) {
+		*entry = v
+		return vars
+	}
+	for i, other := range slices.Backward(vars) {
+		if other.Name == v.Name || slices.Contains(rancher.DefaultVariables, other.Name) || slices.Contains(earlier, other.Name) {
+			return slices.Insert(vars, i+1, v)
+		}
+	}
+	return append(vars, v)
+}
