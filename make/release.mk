@@ -1,4 +1,5 @@
 IMAGE ?= registry.example/remora
+DOWNLOADS ?= https://downloads.example/remora
 PLATFORMS ?= linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 HELM ?= helm
 # Without a tag VERSION is a commit, and clusterctl and Helm need a semantic version.
@@ -8,7 +9,7 @@ RELEASE_VERSION = $(if $(findstring .,$(VERSION)),$(VERSION),v0.1.0-dev)
 
 release: chart
 	go -C hack run ./release --root '$(CURDIR)' --out '$(CURDIR)/dist' --version '$(RELEASE_VERSION)' \
-		--image '$(IMAGE)' --platforms '$(PLATFORMS)' --helm '$(HELM)'
+		--image '$(IMAGE)' --downloads '$(DOWNLOADS)' --platforms '$(PLATFORMS)' --helm '$(HELM)'
 
 # A chart cannot read files outside itself.
 chart:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,10 +22,11 @@ type release struct {
 	root, dir, helm string
 	version         *version.Version
 	image           name.Tag
+	downloads       *url.URL
 }
 
 type options struct {
-	root, out, version, image, platforms, helm, binary string
+	root, out, version, image, downloads, platforms, helm, binary string
 }
 
 func main() {
@@ -33,6 +35,7 @@ func main() {
 	flag.StringVar(&o.out, "out", "../dist", "Directory to create. An earlier release there is replaced once the new one is whole.")
 	flag.StringVar(&o.version, "version", "", "Semantic version of the release.")
 	flag.StringVar(&o.image, "image", "", "Repository of the image, with its registry and without a tag.")
+	flag.StringVar(&o.downloads, "downloads", exampleDownloads, "Address under which each release is served, in a directory named as its version. krew's manifest points there.")
 	flag.StringVar(&o.platforms, "platforms", "", "OS/ARCH pairs to build for, separated by commas or spaces.")
 	flag.StringVar(&o.binary, "binary", "", "Package this binary, and build none.")
 	flag.StringVar(&o.helm, "helm", "helm", "Helm 3.16 or later.")
@@ -69,7 +72,7 @@ func run(o options) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(r.writeImage(binaries), r.writeSBOM(binaries)); err != nil {
+	if err := errors.Join(r.writeImage(binaries), r.writeSBOM(binaries), r.writeKrew(binaries)); err != nil {
 		return err
 	}
 	if err := errors.Join(r.writeChecksums(), os.Chmod(r.dir, 0o755)); err != nil {
@@ -92,6 +95,9 @@ func newRelease(o options) (r *release, err error) {
 		return nil, fmt.Errorf("the image %q is not like registry.example/remora, without a tag: %w", o.image, err)
 	}
 	r.image = repository.Tag(r.tag())
+	if r.downloads, err = parseDownloads(o.downloads); err != nil {
+		return nil, err
+	}
 	_, notARelease := os.Stat(filepath.Join(o.out, "remora.cdx.json"))
 	if _, err := os.Stat(o.out); !errors.Is(err, fs.ErrNotExist) && notARelease != nil {
 		return nil, fmt.Errorf("%s is in the way, and is no earlier release: remove it first", o.out)

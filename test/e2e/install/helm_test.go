@@ -225,14 +225,14 @@ func TestAnAirGappedAndMonitoredSite(t *testing.T) {
 		crds.Schemaless(operator.WithKind("PrometheusRule"), apiextensionsv1.NamespaceScoped, false),
 	}))
 	c := s.importSimulated()
-	s.upgrade("--values=testdata/air-gapped.yaml", "--set=rancher.url="+s.Rancher.OtherURL(),
+	s.upgrade("--values=testdata/air-gapped.yaml", "--set=publish=rancher,verbosity=1", "--set=rancher.url="+s.Rancher.OtherURL(),
 		"--set-file=rancher.caBundle="+s.write(filepath.Join(t.TempDir(), "ca.crt"), s.Rancher.CA()))
 	s.expectRestricted()
 
 	pod := s.deployment().Spec.Template.Spec
 	s.Expect(pod.ImagePullSecrets).To(ConsistOf(HaveField("Name", "inside")))
 	s.Expect(pod.Containers[0].Image).To(HavePrefix("inside.example:5000/remora@sha256:"))
-	s.Expect(pod.Containers[0].Args).To(ContainElements("--allow=ScaleUpAgent,RepointAgent", "--rancher-url="+s.Rancher.OtherURL()))
+	s.Expect(pod.Containers[0].Args).To(ContainElements("--allow=ScaleUpAgent,RepointAgent", "--publish=rancher", "--v=1", "--rancher-url="+s.Rancher.OtherURL()))
 	s.Expect(pod.Containers[0].Env).To(ContainElements(
 		corev1.EnvVar{Name: "HTTPS_PROXY", Value: "http://proxy.example:3128"},
 		corev1.EnvVar{Name: "NO_PROXY", Value: "$(KUBERNETES_SERVICE_HOST),.svc,10.0.0.0/8"},
@@ -263,6 +263,7 @@ func TestTheChartRefusesBadValuesByName(t *testing.T) {
 	s := newSite(t)
 	for value, named := range map[string]string{
 		"readonly=true":             "readonly",
+		"publish=true":              "publish",
 		"mode=Off":                  "mode",
 		"watchNamespace=a b":        "watchNamespace",
 		"rancherClusters={c-abcde}": "watchNamespace, which is not set",

@@ -18,6 +18,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/yaml"
 )
 
 func (s site) untar(archive io.Reader) map[string][]byte {
@@ -103,6 +104,30 @@ func TestTheImageHoldsTheBinaryAndPublicRootsAndIsNotRoot(t *testing.T) {
 	s.Expect(roots).To(ContainElement(HaveField("Subject.CommonName", "ISRG Root X1")))
 }
 
+func TestKrewsManifestNamesAnArchiveWithTheBinary(t *testing.T) {
+	s := newSite(t)
+	var plugin struct {
+		Spec struct {
+			Version   string
+			Platforms []struct {
+				Selector         struct{ MatchLabels map[string]string }
+				URI, SHA256, Bin string
+			}
+		}
+	}
+	s.Must(yaml.Unmarshal(s.read(s.dist, "krew/remora.yaml"), &plugin))
+	s.Expect(plugin.Spec).To(And(HaveField("Version", version), HaveField("Platforms", HaveLen(1))))
+	platform := plugin.Spec.Platforms[0]
+	s.Expect(platform.Selector.MatchLabels).To(Equal(map[string]string{"os": runtime.GOOS, "arch": runtime.GOARCH}))
+	archive := s.read(s.dist, strings.TrimPrefix(platform.URI, "https://downloads.example/remora/"+version+"/"))
+	s.Expect(fmt.Sprintf("%x", sha256.Sum256(archive))).To(Equal(platform.SHA256))
+	unpacked, err := gzip.NewReader(bytes.NewReader(archive))
+	s.Must(err)
+	files := s.untar(unpacked)
+	s.Expect(files["LICENSE"]).NotTo(BeEmpty())
+	s.Expect(sha256.Sum256(files[platform.Bin])).To(Equal(sha256.Sum256(s.read(s.dist, "remora-"+runtime.GOOS+"-"+runtime.GOARCH))))
+}
+
 func TestABadReleaseIsRefusedAndLeavesNothing(t *testing.T) {
 	s, parent := newSite(t), t.TempDir()
 	for flags, named := range map[string]string{
@@ -110,6 +135,7 @@ func TestABadReleaseIsRefusedAndLeavesNothing(t *testing.T) {
 		"--version=v99.0.0":               "add the series 99.0",
 		"--image=" + image + ":v1":        "without a tag",
 		"--binary= --platforms=linux/x64": `"linux/x64" is not a platform`,
+		"--downloads=files.example":       "address of the downloads",
 		"--out=" + t.TempDir():            "is in the way",
 	} {
 		s.Expect(s.release(append([]string{"--out=" + filepath.Join(parent, "dist")}, strings.Fields(flags)...)...)).To(
