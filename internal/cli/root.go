@@ -65,7 +65,7 @@ func Root(version string) *cobra.Command {
 		Args:  cobra.NoArgs,
 		Run:   func(command *cobra.Command, _ []string) { fmt.Fprintln(command.OutOrStdout(), "remora", root.Version) },
 	})
-	root.AddCommand(unpublishCommand())
+	root.AddCommand(bundleCommand(), unpublishCommand())
 	addVerbosity(root)
 	return root
 }

@@ -180,15 +180,19 @@ func (s *session) look(ctx context.Context, mode engine.Mode, progress *show.Pro
 		passes.Go(func() error {
 			defer progress.Step()
 			defer j.Target.Disconnect()
-			ctx, cancel := context.WithTimeout(ctx, s.timeout)
-			defer cancel()
-			if j.Result, j.Err = s.engine.Pass(ctx, j.Target, engine.Caller{Mode: mode}); j.Err != nil && ctx.Err() != nil {
-				j.Err = fmt.Errorf("there was no answer within --timeout=%s", s.timeout)
-			}
+			s.pass(ctx, j, mode)
 			return nil
 		})
 	}
 	_ = passes.Wait()
+}
+
+func (s *session) pass(ctx context.Context, j *engine.Job, mode engine.Mode) {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	if j.Result, j.Err = s.engine.Pass(ctx, j.Target, engine.Caller{Mode: mode}); j.Err != nil && ctx.Err() != nil {
+		j.Err = fmt.Errorf("there was no answer within --timeout=%s", s.timeout)
+	}
 }
 
 // undecided is the status of a cluster on which no pass gave a verdict.

@@ -1,0 +1,177 @@
+// Package bundle gathers what is known of some clusters into one archive that can be handed on. It only reads.
+//
+// Objects are cut down to an allow-list (allow.go). The credentials that the reads come across are
+// learnt (secrets.go), and every file is searched for them and for their shapes (redact.go).
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/internal/trace"
+)
+
+// Bundle is an archive in the making. Clusters may be added at once. Only their verdicts stay in memory.
+type Bundle struct {
+	About
+
+	management target.Management
+	// timeout bounds a cluster's reads beyond its pass.
+	timeout time.Duration
+	archive *archive
+	events  sync.Map
+
+	mu       sync.Mutex
+	clusters []cluster
+}
+
+// cluster is what the summary says of one. All of it has been redacted.
+type cluster struct {
+	verdict               v1alpha1.RancherImport
+	dir, kubernetes, gaps string
+}
+
+// New begins a bundle, which keeps a temporary file in dir until Close.
+func New(about About, m target.Management, timeout time.Duration, dir string) (*Bundle, error) {
+	archive, err := newArchive(dir, about.Name(), about.Time)
+	return &Bundle{About: about, management: m, timeout: timeout, archive: archive}, err
+}
+
+// Close removes the temporary file.
+func (b *Bundle) Close() { b.archive.close() }
+
+// Add runs a pass over the target, and puts in what that read, and more. What cannot be read is no error.
+func (b *Bundle) Add(ctx context.Context, t target.Target, pass func(context.Context) v1alpha1.RancherImport) error {
+	r := newRecorder()
+	observed := trace.Observe(ctx, r.observe)
+	verdict := pass(observed)
+	observed, cancel := context.WithTimeout(observed, b.timeout)
+	defer cancel()
+
+	b.readRegistration(observed, t, verdict.Status)
+	gathered, version := readChild(observed, r, t, verdict.Status)
+	if key := client.ObjectKeyFromObject(&verdict); key.Namespace != "" {
+		shared, _ := b.events.LoadOrStore(key.Namespace, &namespaceEvents{})
+		events, err := shared.(*namespaceEvents).of(ctx, b.management.Live, key)
+		gathered = append(gathered, r.events([]string{"events", "management.txt"}, events, err))
+	}
+	if r.secrets.overflowed() {
+		r.gap("logs, Events and objects", fmt.Sprintf("the cluster has more than %d KiB of secret values, which is more than they can be searched for", maxSecretBytes>>10))
+		gathered, r.objects = nil, nil
+	}
+
+	drafts, err := verdictDrafts(verdict)
+	if err != nil {
+		return err
+	}
+	files, err := r.files(slices.Concat([]draft{{path: []string{"kubernetes-version.txt"}, text: lines(strings.Fields(version))}}, drafts, gathered)...)
+	if err != nil {
+		return err
+	}
+	c := cluster{dir: strings.TrimSuffix("clusters/"+verdict.Namespace, "/") + "/" + verdict.Name, gaps: files[0].content, kubernetes: strings.TrimSpace(files[1].content)}
+	// A status whose very field names were hidden counts as unknown.
+	if yaml.Unmarshal([]byte(files[2].content), &c.verdict) != nil {
+		c.verdict = v1alpha1.RancherImport{}
+	}
+	c.verdict.ObjectMeta = verdict.ObjectMeta
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.clusters = append(b.clusters, c)
+	return b.archive.add(c.dir, files)
+}
+
+// readRegistration has the management cluster's objects read whole, since the cache keeps only what checks
+// need, and reads each of the cluster's tokens, since a log may hold any.
+func (b *Bundle) readRegistration(ctx context.Context, t target.Target, status v1alpha1.RancherImportStatus) {
+	id, proven := status.RancherCluster, ""
+	if status.Proven() {
+		proven = id
+	}
+	_, _ = t.Read(ctx, target.Live, proven) // The recorder hears of each read that fails.
+	if id == "" {
+		return
+	}
+	if tokens, ok := read.List[rancherv3.ClusterRegistrationTokenList](ctx, b.management.Cache, client.InNamespace(id)).Found(); ok {
+		for _, token := range tokens.Items[:min(len(tokens.Items), maxReferences)] {
+			if name := token.Status.TokenSecretName; name != "" {
+				read.Get[corev1.Secret](ctx, b.management.Live, id, name)
+			}
+		}
+	}
+}
+
+func readChild(ctx context.Context, r *recorder, t target.Target, status v1alpha1.RancherImportStatus) (_ []draft, version string) {
+	const what = "the child's pods, logs and Events"
+	if why := whyUnread(status); why != "" {
+		r.gap(what, why)
+		return nil, ""
+	}
+	connected, err := t.Connect(ctx)
+	child, ok := connected.(Child)
+	if err == nil && !ok {
+		err = errors.New("this connection has no logs")
+	}
+	if err != nil {
+		r.gap(what, err.Error())
+		return nil, ""
+	}
+	reader := &childReader{recorder: r, child: child}
+	version = reader.gather(ctx)
+	r.secrets.credential(child.Secret())
+	return reader.drafts, version
+}
+
+// whyUnread leaves a child alone that the pass left alone, as when it is paused, or could not reach.
+// One that refuses some reads may allow others, and a first import that hangs is worth a look.
+func whyUnread(status v1alpha1.RancherImportStatus) string {
+	reached := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ChildReachableCondition) && !finding.LocalCluster.In(status.Findings)
+	if reached || finding.ChildUnauthorized.In(status.Findings) || finding.AwaitingImport.In(status.Findings) {
+		return ""
+	}
+	for _, conditionType := range []string{v1alpha1.AgentHealthyCondition, v1alpha1.ReadyCondition} {
+		if c := meta.FindStatusCondition(status.Conditions, conditionType); c != nil {
+			return c.Reason + ": " + c.Message
+		}
+	}
+	return "the pass gave no verdict"
+}
+
+// verdictDrafts are the verdict for programs and for people, in that order, and the history of repairs.
+func verdictDrafts(verdict v1alpha1.RancherImport) ([]draft, error) {
+	var tree strings.Builder
+	if err := show.NewPrinter(&tree, "remora").Verdicts(show.Tree, []v1alpha1.RancherImport{verdict}); err != nil {
+		return nil, err
+	}
+	verdict.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RancherImport"))
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&verdict)
+	if err != nil {
+		return nil, err
+	}
+	repairs := draft{path: []string{"repairs.yaml"}}
+	for i := range verdict.Status.Repairs {
+		repair, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&verdict.Status.Repairs[i])
+		if err != nil {
+			return nil, err
+		}
+		repairs.documents = append(repairs.documents, repair)
+	}
+	return []draft{{path: []string{"verdict.yaml"}, documents: []map[string]any{content}}, {path: []string{"findings.txt"}, text: tree.String()}, repairs}, nil
+}

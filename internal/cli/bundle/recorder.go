@@ -1,0 +1,189 @@
+package bundle
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/remora/remora/internal/fault"
+	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/trace"
+)
+
+// The limits on what is kept of one cluster.
+const (
+	maxOfKind      = 250
+	maxObjectBytes = 8 << 20
+	maxGaps        = 100
+)
+
+const fleetAgent = "fleet-agent"
+
+// recorder keeps what may be shown of the reads that it observes, and learns what may not.
+type recorder struct {
+	mu      sync.Mutex
+	secrets *secrets
+	// objects is by the side and kind that name their file, and then by their key.
+	objects map[[2]string]map[string]map[string]any
+	bytes   int
+	reads   sets.Set[string]
+	gaps    sets.Set[string]
+	// referred is the child's Secrets that its workloads take variables or files from.
+	referred sets.Set[client.ObjectKey]
+	// fleetNamespace is where the pass looked for Fleet's agent, if it did.
+	fleetNamespace string
+}
+
+func newRecorder() *recorder {
+	return &recorder{
+		secrets: newSecrets(), objects: map[[2]string]map[string]map[string]any{},
+		reads: sets.New[string](), gaps: sets.New[string](), referred: sets.New[client.ObjectKey](),
+	}
+}
+
+// gap notes what is not in the bundle, and why.
+func (r *recorder) gap(what, why string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.addGap(what, why)
+}
+
+func (r *recorder) addGap(what, why string) {
+	if len(r.gaps) >= maxGaps {
+		what, why = "more", fmt.Sprintf("only %d are listed", maxGaps)
+	}
+	r.gaps.Insert(what + ": " + strings.Join(strings.Fields(why), " "))
+}
+
+func (r *recorder) observe(read trace.Read) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reads.Insert(fmt.Sprintf("%-10s  %s: %s", read.From, read.What, read.Outcome()))
+	if read.From == trace.Child && read.Key.Name == fleetAgent {
+		r.fleetNamespace = read.Key.Namespace
+	}
+	switch {
+	case read.Absent():
+	case read.Err != nil && read.From == trace.Rancher:
+		r.addGap("Rancher's "+read.What, read.Outcome())
+	case read.Err != nil:
+		r.addGap(fmt.Sprintf("%s (%s)", read.What, read.From), fault.Describe(read.Err))
+	case read.Answer != nil:
+		r.keepAll(read)
+	}
+}
+
+func (r *recorder) keepAll(read trace.Read) {
+	gvk, err := apiutil.GVKForObject(read.Answer, management.Scheme)
+	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
+	// What else the management cluster is asked for is shared by all clusters, or is other clusters' too.
+	if _, known := allowed[gvk.GroupKind().String()]; !known && read.From != trace.Child {
+		return
+	}
+	if err == nil && meta.IsListType(read.Answer) {
+		err = meta.EachListItem(read.Answer, func(item runtime.Object) error { return r.keep(read.From, gvk, item, true) })
+	} else if err == nil {
+		err = r.keep(read.From, gvk, read.Answer, false)
+	}
+	if err != nil {
+		r.addGap(read.What, "it cannot be written as YAML")
+	}
+}
+
+func (r *recorder) keep(from trace.Source, gvk schema.GroupVersionKind, item runtime.Object, listed bool) error {
+	obj, ok := item.(client.Object)
+	if !ok {
+		return fmt.Errorf("%T is no object", item)
+	}
+	if secret, ok := obj.(*corev1.Secret); ok {
+		r.secrets.secret(secret, listed)
+	}
+	// The converter would hand an unstructured object's own content back.
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj.DeepCopyObject())
+	if err != nil {
+		return err
+	}
+	r.secrets.object(content)
+	side, kind := string(trace.Management), gvk.GroupKind().String()
+	if from == trace.Child {
+		side = string(trace.Child)
+		r.noteReferences(obj.GetNamespace(), content)
+	}
+
+	content = shown(content, allowed[kind])
+	content["apiVersion"], content["kind"] = gvk.ToAPIVersionAndKind()
+	encoded, err := json.Marshal(content)
+	where, key := [2]string{side, kind}, client.ObjectKeyFromObject(obj).String()
+	_, had := r.objects[where][key]
+	switch _, partial := obj.(*metav1.PartialObjectMetadata); {
+	case err != nil, had && partial:
+	case !had && len(r.objects[where]) >= maxOfKind:
+		r.addGap(fmt.Sprintf("more of %s (%s)", kind, side), fmt.Sprintf("a bundle has at most %d of a kind for a cluster", maxOfKind))
+	case r.bytes+len(encoded) > maxObjectBytes:
+		r.addGap(fmt.Sprintf("more of %s (%s)", kind, side), fmt.Sprintf("a bundle has at most %d MiB of objects for a cluster", maxObjectBytes>>20))
+	default:
+		if r.objects[where] == nil {
+			r.objects[where] = map[string]map[string]any{}
+		}
+		r.objects[where][key] = content
+		r.bytes += len(encoded)
+	}
+	return err
+}
+
+func (r *recorder) noteReferences(namespace string, content map[string]any) {
+	eachMap("", content["spec"], func(parent string, m map[string]any) {
+		name, _ := m["secretName"].(string)
+		if name == "" && (parent == "secretKeyRef" || parent == "secretRef" || parent == "secret" || parent == "imagePullSecrets") {
+			name, _ = m["name"].(string)
+		}
+		if name != "" {
+			r.referred.Insert(client.ObjectKey{Namespace: namespace, Name: name})
+		}
+	})
+}
+
+// references returns fleetNamespace and, in order, referred.
+func (r *recorder) references() (string, []client.ObjectKey) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.fleetNamespace, slices.SortedFunc(maps.Keys(r.referred), func(a, b client.ObjectKey) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+// files redacts what was recorded, with the drafts that were gathered beside it. The first is the list of gaps.
+func (r *recorder) files(more ...draft) ([]file, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	drafts := append([]draft{
+		{path: []string{"not-read.txt"}, text: lines(sets.List(r.gaps))},
+	}, more...)
+	drafts = append(drafts, draft{path: []string{"reads.txt"}, text: lines(sets.List(r.reads))})
+	for _, where := range slices.SortedFunc(maps.Keys(r.objects), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+		d := draft{path: []string{where[0], strings.ToLower(where[1]) + ".yaml"}}
+		for _, key := range slices.Sorted(maps.Keys(r.objects[where])) {
+			d.documents = append(d.documents, r.objects[where][key])
+		}
+		drafts = append(drafts, d)
+	}
+	return r.secrets.redact(drafts...)
+}
+
+func lines(all []string) string {
+	if len(all) == 0 {
+		return ""
+	}
+	return strings.Join(all, "\n") + "\n"
+}
