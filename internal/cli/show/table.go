@@ -14,7 +14,22 @@ import (
 
 const stateColumn = 2
 
-func (p *Printer) table(verdicts []verdict) {
+// table gives a row to each of the listed clusters, and sums up all.
+func (p *Printer) table(listed, verdicts []verdict) {
+	if len(listed) > 0 {
+		p.rows(listed)
+	}
+	p.Break()
+	p.line(summary(verdicts))
+	if len(listed) < len(verdicts) {
+		p.paragraph("", "", "Clusters that share a cause have no row; -o table lists all.")
+	}
+	p.coverage(verdicts)
+	p.remedies(listed)
+	p.nextSteps(verdicts)
+}
+
+func (p *Printer) rows(verdicts []verdict) {
 	rows := [][]string{{"NAMESPACE", "NAME", "STATE", "REASON", "ACTION", "RANCHER ID", "AGENT", "POLICY", "MODE"}}
 	for _, v := range verdicts {
 		action := string(v.cause.Action)
@@ -43,10 +58,6 @@ func (p *Printer) table(verdicts []verdict) {
 		}
 		p.line(line.String())
 	}
-	p.Break()
-	p.line(summary(verdicts))
-	p.coverage(verdicts)
-	p.remedies(verdicts)
 }
 
 func summary(verdicts []verdict) string {
@@ -89,10 +100,17 @@ func (p *Printer) remedies(verdicts []verdict) {
 		p.line(p.paint(bold, text.Short(string(reason))))
 		p.paragraph("  ", "  ", remedies[reason])
 	}
+}
+
+func (p *Printer) nextSteps(verdicts []verdict) {
+	worst := slices.IndexFunc(verdicts, func(v verdict) bool { return v.state <= warning && v.cause.Reason != "" })
+	if worst < 0 {
+		return
+	}
 	p.Break()
 	p.command("", "In detail:", "check"+p.address(verdicts[0].RancherImport)+p.CheckFlags)
 	if i := slices.IndexFunc(verdicts, func(v verdict) bool { return slices.ContainsFunc(v.Status.Findings, repairable) }); p.SuggestRepair && i >= 0 {
 		p.command("", "To repair:", "repair"+p.address(verdicts[i].RancherImport))
 	}
-	p.command("", "More help:", "explain "+Quote(string(reasons[0])))
+	p.command("", "More help:", "explain "+Quote(string(verdicts[worst].cause.Reason)))
 }

@@ -105,7 +105,7 @@ func ExitCode(items []v1alpha1.RancherImport) int {
 	return states[worst].exit
 }
 
-// Verdicts prints the clusters, worst first. Without a format, one gets a tree and more get a table.
+// Verdicts prints the clusters, worst first. Without a format, one gets a tree and more get their shared causes and a table.
 func (p *Printer) Verdicts(format string, items []v1alpha1.RancherImport) error {
 	verdicts := worstFirst(items)
 	switch {
@@ -118,8 +118,11 @@ func (p *Printer) Verdicts(format string, items []v1alpha1.RancherImport) error 
 			p.Break()
 			p.tree(v)
 		}
-	case len(verdicts) > 0:
-		p.table(verdicts)
+	case len(verdicts) == 0:
+	case format == "":
+		p.fleet(verdicts)
+	default:
+		p.table(verdicts, verdicts)
 	}
 	return p.Flush()
 }

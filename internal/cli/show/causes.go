@@ -1,0 +1,161 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/text"
+)
+
+const (
+	// sharedFrom is how many clusters make a cause the fleet's.
+	sharedFrom = 5
+	namesShown = 3
+)
+
+// byCause gathers the clusters whose cause many share, worst and largest first, and returns the others apart.
+func byCause(verdicts []verdict) (groups [][]verdict, others []verdict) {
+	type cause struct {
+		state  state
+		reason v1alpha1.Reason
+		gist   string
+	}
+	causes, count := make([]cause, len(verdicts)), map[cause]int{}
+	for i, v := range verdicts {
+		causes[i] = cause{v.state, v.cause.Reason, gist(v.cause.Message, v.RancherImport)}
+		count[causes[i]]++
+	}
+	members := map[cause][]verdict{}
+	for i, v := range verdicts {
+		// A cluster may be named like a word or a registry, so its bare name goes only from a message that no other has.
+		if count[causes[i]] == 1 {
+			causes[i].gist = withoutWord(causes[i].gist, v.Name)
+		}
+		members[causes[i]] = append(members[causes[i]], v)
+	}
+	for i, v := range verdicts {
+		switch group := members[causes[i]]; {
+		case v.state > warning || v.cause.Reason == "" || len(group) < sharedFrom:
+			others = append(others, v)
+		case group[0].Namespace == v.Namespace && group[0].Name == v.Name:
+			groups = append(groups, group)
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b []verdict) int { return cmp.Or(cmp.Compare(a[0].state, b[0].state), len(b)-len(a)) })
+	return groups, others
+}
+
+// fleet leads with the causes that many clusters share, and gives a row to each other cluster.
+func (p *Printer) fleet(verdicts []verdict) {
+	groups, others := byCause(verdicts)
+	for _, group := range groups {
+		p.cause(group, verdicts)
+		p.Break()
+	}
+	p.table(others, verdicts)
+}
+
+func (p *Printer) cause(group, all []verdict) {
+	const indent = "  "
+	first := group[0]
+	p.line(p.paint(bold, Count(len(group), "cluster")+": "+text.Short(string(first.cause.Reason))) + " (" + p.paint(states[first.state].style, states[first.state].name) + ")")
+	if _, same := common(group, func(v verdict) string { return v.cause.Message }); same {
+		p.paragraph(indent, indent, first.cause.Message)
+	} else {
+		p.paragraph(indent, indent, "As on "+name(first.RancherImport)+": "+first.cause.Message)
+	}
+	if shared := inCommon(group, all); len(shared) > 0 {
+		p.labelled(indent, "In common:", strings.Join(shared, ", "))
+	}
+	names := make([]string, len(group))
+	for i, v := range group {
+		names[i] = name(v.RancherImport)
+	}
+	p.labelled(indent, "Clusters:", text.List(names, namesShown))
+	if i := slices.IndexFunc(group, func(v verdict) bool { return len(v.cause.Evidence) > 0 }); i >= 0 {
+		p.line(indent + p.paint(faint, "Evidence from "+names[i]+":"))
+		for _, line := range group[i].cause.Evidence {
+			p.paragraph(indent+"  > ", indent+"    ", line)
+		}
+	}
+	if remedy := remedyFor(group); remedy != "" {
+		p.labelled(indent, "Remedy:", remedy)
+	}
+	if actions := actionsFor(group); len(actions) > 0 {
+		p.labelled(indent, "Action:", strings.Join(actions, "; "))
+	}
+}
+
+func common(group []verdict, of func(verdict) string) (value string, same bool) {
+	value = of(group[0])
+	return value, !slices.ContainsFunc(group, func(v verdict) bool { return of(v) != value })
+}
+
+// traits are what a status says of a cluster that may explain why it has a fault and others do not.
+var traits = []struct {
+	name string
+	of   func(verdict) string
+}{
+	{"namespace", func(v verdict) string { return v.Namespace }},
+	{"agent", func(v verdict) string { return v.Status.AgentVersion }},
+	{"policy", func(v verdict) string { return v.Status.Policy.Name }},
+	{"last repair", func(v verdict) string {
+		if n := len(v.Status.Repairs); n > 0 {
+			return string(v.Status.Repairs[n-1].Action) + " for " + string(v.Status.Repairs[n-1].Reason)
+		}
+		return ""
+	}},
+}
+
+func inCommon(group, all []verdict) (shared []string) {
+	for _, trait := range traits {
+		value, same := common(group, trait.of)
+		if !same || value == "" {
+			continue
+		}
+		having := 0
+		for _, v := range all {
+			if trait.of(v) == value {
+				having++
+			}
+		}
+		if value = trait.name + " " + value; having == len(group) && having < len(all) {
+			value += " (no other cluster has it)"
+		}
+		shared = append(shared, value)
+	}
+	return shared
+}
+
+// remedyFor passes off no cluster's own remedy as that of all.
+func remedyFor(group []verdict) string {
+	first := group[0]
+	if remedy, same := common(group, func(v verdict) string { return v.cause.Remedy }); same {
+		return remedy
+	}
+	return cmp.Or(first.cause.Remedy, finding.Of(first.cause.Reason).Remedy) + " (This is for " + name(first.RancherImport) + ", and differs for others.)"
+}
+
+// actionsFor says how many of the clusters get each action, or are kept from it.
+func actionsFor(group []verdict) (actions []string) {
+	count := map[string]int{}
+	for _, v := range group {
+		if v.cause.Action == "" {
+			continue
+		}
+		action := string(v.cause.Action) + holds[v.cause.HeldBy]
+		if count[action]++; count[action] == 1 {
+			actions = append(actions, action)
+		}
+	}
+	for i, action := range actions {
+		if count[action] < len(group) {
+			actions[i] = fmt.Sprintf("%s (%s)", action, Count(count[action], "cluster"))
+		}
+	}
+	return actions
+}
