@@ -35,7 +35,7 @@ type Child struct {
 
 // Dial connects with a configuration that the caller trusts, credential plugins and all.
 func Dial(config *rest.Config) (*Child, error) {
-	config, sent := rest.CopyConfig(config), &credential{}
+	config, sent := rest.CopyConfig(config), &credential{certificate: clientCertificate(config)}
 	config.Wrap(sent.wrap)
 	transport, err := rest.TransportFor(config)
 	if err != nil {

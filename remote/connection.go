@@ -95,6 +95,7 @@ func open(config *rest.Config, notify func()) (*connection, error) {
 	if err != nil {
 		return nil, errors.New("its credentials cannot be used")
 	}
+	c.credential.certificate = clientCertificate(config)
 	c.token.Store(new(config.BearerToken))
 	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil

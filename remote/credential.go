@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/remora/remora/internal/certificate"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -12,6 +13,8 @@ import (
 type credential struct {
 	next   http.RoundTripper
 	secret atomic.Value
+	// certificate is the kubeconfig's client certificate, if it has one.
+	certificate *certificate.Life
 }
 
 func (c *credential) wrap(next http.RoundTripper) http.RoundTripper {

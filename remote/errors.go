@@ -1,6 +1,10 @@
 package remote
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/remora/remora/internal/fault"
+)
 
 // Why Connect gives no child. Each is wrapped in an *Error.
 var (
@@ -19,8 +23,10 @@ type Error struct {
 	// Kind is ErrKubeconfigMissing, ErrKubeconfigRejected or ErrUnreachable.
 	Kind   error
 	Detail string
+	// Cause, if set, is why a child that may well be up was given up on.
+	Cause fault.Cause
 }
 
 func (e *Error) Error() string { return e.Detail }
 
-func (e *Error) Unwrap() error { return e.Kind }
+func (e *Error) Unwrap() []error { return []error{e.Kind, e.Cause} }

@@ -36,6 +36,7 @@ type health struct {
 	notifyWhenChecked bool
 	// failed says why the child is unreachable. While it is set, it is probed.
 	failed string
+	cause  fault.Cause
 	// backoff lasts until a pass has read the child, which may answer probes and nothing else.
 	backoff wait.Backoff
 }
@@ -70,7 +71,7 @@ func (c *connection) await(ctx context.Context) error {
 	}
 	switch {
 	case c.failed != "":
-		return &Error{Kind: ErrUnreachable, Detail: c.failed}
+		return &Error{Kind: ErrUnreachable, Detail: c.failed, Cause: c.cause}
 	case c.checked != nil:
 		c.notifyWhenChecked = true
 		return ErrConnecting
@@ -143,7 +144,7 @@ func (c *connection) giveUp(cause error, address string) {
 	if c.failed != "" {
 		return
 	}
-	c.failed = fault.Describe(cause)
+	c.failed, c.cause = fault.Describe(cause), fault.CauseOf(cause)
 	for target, w := range c.watches {
 		w.stop()
 		delete(c.watches, target)
@@ -183,7 +184,7 @@ func (c *Child) Failed(err error) error {
 		return err
 	}
 	c.conn.giveUp(err, address)
-	return &Error{Kind: ErrUnreachable, Detail: c.Redact(fault.Describe(err))}
+	return &Error{Kind: ErrUnreachable, Detail: c.Redact(fault.Describe(err)), Cause: fault.CauseOf(err)}
 }
 
 // sleep reports whether the time passed before ctx ended.

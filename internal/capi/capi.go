@@ -73,6 +73,8 @@ type Cluster struct {
 	ControlPlaneReady bool
 	// ControlPlaneReadyTime is zero where the Cluster does not say since when.
 	ControlPlaneReadyTime time.Time
+	// Initialized stays true once the control plane has been up, unless the status is lost, as in a move.
+	Initialized bool
 }
 
 // View reads a Cluster of either version.
@@ -81,15 +83,20 @@ func View(obj client.Object) Cluster {
 	switch obj := obj.(type) {
 	case *clusterv1.Cluster:
 		c = Cluster{ObjectMeta: obj.ObjectMeta, Version: V1Beta2, Paused: ptr.Deref(obj.Spec.Paused, false)}
-		c.ControlPlaneReady = ptr.Deref(obj.Status.Initialization.ControlPlaneInitialized, false)
+		c.Initialized = ptr.Deref(obj.Status.Initialization.ControlPlaneInitialized, false)
+		c.ControlPlaneReady = c.Initialized
 		if available := meta.FindStatusCondition(obj.Status.Conditions, clusterv1.ClusterControlPlaneAvailableCondition); available != nil {
 			c.ControlPlaneReady, c.ControlPlaneReadyTime = available.Status == metav1.ConditionTrue, available.LastTransitionTime.Time
 		}
 	case *clusterv1beta1.Cluster:
 		c = Cluster{ObjectMeta: obj.ObjectMeta, Version: V1Beta1, Paused: obj.Spec.Paused, ControlPlaneReady: obj.Status.ControlPlaneReady}
-		for _, ready := range obj.Status.Conditions {
-			if ready.Type == clusterv1beta1.ControlPlaneReadyCondition && ready.Status == corev1.ConditionTrue {
-				c.ControlPlaneReady, c.ControlPlaneReadyTime = true, ready.LastTransitionTime.Time
+		for _, condition := range obj.Status.Conditions {
+			switch {
+			case condition.Status != corev1.ConditionTrue:
+			case condition.Type == clusterv1beta1.ControlPlaneReadyCondition:
+				c.ControlPlaneReady, c.ControlPlaneReadyTime = true, condition.LastTransitionTime.Time
+			case condition.Type == clusterv1beta1.ControlPlaneInitializedCondition:
+				c.Initialized = true
 			}
 		}
 	}
@@ -147,7 +154,7 @@ func Trim(obj client.Object) {
 		c.Status = clusterv1beta1.ClusterStatus{
 			ControlPlaneReady: c.Status.ControlPlaneReady,
 			Conditions: slices.Clone(slices.DeleteFunc(c.Status.Conditions, func(condition clusterv1beta1.Condition) bool {
-				return condition.Type != clusterv1beta1.ControlPlaneReadyCondition
+				return condition.Type != clusterv1beta1.ControlPlaneReadyCondition && condition.Type != clusterv1beta1.ControlPlaneInitializedCondition
 			})),
 		}
 	}

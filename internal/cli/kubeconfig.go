@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -50,15 +52,20 @@ func kubeconfigError(err error) error {
 	return errors.New(why)
 }
 
+var errServerForm = errors.New("its server is not of the form https://host[:port][/path]")
+
 // loadConfig is the one way from a kubeconfig to a client's configuration.
 func loadConfig(load func() (*rest.Config, error)) (*rest.Config, error) {
 	config, err := load()
 	if err != nil {
 		return nil, kubeconfigError(err)
 	}
+	if config.BearerToken = strings.TrimSpace(config.BearerToken); strings.ContainsFunc(config.BearerToken, unicode.IsControl) {
+		return nil, errors.New("its token has a line break or a control character inside")
+	}
 	// A client would quote the address, with any password in it.
 	if _, _, err := rest.DefaultServerUrlFor(config); err != nil {
-		return nil, errors.New("its server is not of the form https://host[:port][/path]")
+		return nil, errServerForm
 	}
 	return config, nil
 }
@@ -72,5 +79,29 @@ func (s *session) childConfig() (*rest.Config, error) {
 	if file.CurrentContext == "" && s.childContext == "" {
 		return nil, fmt.Errorf("%s has no current context; choose one with --child-context", s.childKubeconfig)
 	}
+	if current := file.Contexts[cmp.Or(s.childContext, file.CurrentContext)]; current != nil {
+		cluster := file.Clusters[current.Cluster]
+		if cluster == nil {
+			return nil, fmt.Errorf("%s: its context names a cluster that it does not have", s.childKubeconfig)
+		}
+		if cluster.Server, err = cleanServer(cluster.Server); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.childKubeconfig, err)
+		}
+	}
 	return loadConfig(clientcmd.NewNonInteractiveClientConfig(*file, s.childContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig)
+}
+
+// cleanServer refuses what client-go would complete with localhost, or with plain HTTP and no credentials.
+func cleanServer(address string) (string, error) {
+	address = strings.TrimSpace(address)
+	switch server, err := url.Parse(strings.TrimRight(address, "/")); {
+	case address == "":
+		return "", errors.New("its server is empty")
+	case !strings.Contains(address, "://"):
+		return "", errors.New("its server has no scheme; put https:// before it")
+	case err != nil || server.Hostname() == "" || server.Scheme != "https" && server.Scheme != "http":
+		return "", errServerForm
+	default:
+		return server.String(), nil
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/certificate"
 	"github.com/remora/remora/internal/diagnose/agent"
 	"github.com/remora/remora/internal/diagnose/fleet"
 	"github.com/remora/remora/internal/diagnose/machines"
@@ -29,6 +30,8 @@ type Snapshot struct {
 
 	// Unread is why the child could not be read, if that was tried.
 	Unread *Unread
+	// ClientCertificate is the kubeconfig's, if it has one and was used.
+	ClientCertificate *certificate.Life
 	// Local is true if the kubeconfig leads to the management cluster.
 	Local bool
 	// Agent is nil unless the child was read. Fleet and Machines are nil where there is nothing of the kind.
@@ -65,6 +68,7 @@ func Diagnose(s *Snapshot) *Diagnosis {
 	}
 	switch {
 	case finding.Stopped(d.Findings):
+		d.Add(s.outageBehindGate()...)
 	case s.Unread != nil:
 		d.Add(s.unread()...)
 	case s.Local:
@@ -73,6 +77,7 @@ func Diagnose(s *Snapshot) *Diagnosis {
 		d.Add(agent.HostsRancher(s.Agent)...)
 	case s.Agent != nil:
 		d.checkAgent()
+		d.checkKubeconfig()
 		d.checkFleet()
 	}
 	d.checkMachines()
@@ -116,7 +121,7 @@ func (d *Diagnosis) checkMachines() {
 	case len(d.Machines.Machines) == 0:
 		d.Inapplicable[v1alpha1.MachinesJoinedCondition] = "The Cluster has no Machines."
 	default:
-		d.take(v1alpha1.MachinesJoinedCondition, machines.Check(d.Machines, d.Time))
+		d.take(v1alpha1.MachinesJoinedCondition, d.weighMachines(machines.Check(d.Machines, d.Time)))
 	}
 }
 

@@ -46,7 +46,7 @@ func (s *Snapshot) closedGate() (finding.Finding, bool) {
 	case linked != nil && (linked.Name == "local" || linked.Spec.Internal):
 		return finding.LocalCluster.On(ref, "Rancher cluster %s is the management cluster itself.", linked.Name), true
 	case owned && !cluster.ControlPlaneReady:
-		return finding.ControlPlaneNotReady.On(ref, "The control plane is not available."), true
+		return s.controlPlaneGate(), true
 	case linked == nil:
 		return finding.AwaitingImport.On(ref, "No Rancher cluster is linked to the Cluster yet."), true
 	}

@@ -40,6 +40,7 @@ type Setup struct {
 // Web is Rancher's web endpoint, as rancher.Web has it.
 type Web interface {
 	Manifest(ctx context.Context, server rancher.Server, id, token string, patience time.Duration) (*rancher.Manifest, error)
+	Certificates(ctx context.Context, server rancher.Server, look bool) rancher.Certificates
 	rancher.Pinger
 }
 
@@ -166,6 +167,7 @@ func (e *Engine) run(ctx context.Context, t target.Target, caller Caller) (Resul
 			d = Decide(seen.Snapshot, seen.rules)
 		}
 	}
+	p.checkCertificates(ctx, d)
 	result := Result{Covered: true, Identity: d.Identity, Unsettled: slices.ContainsFunc(p.before.Repairs, v1alpha1.Repair.Open)}
 	if caller.Mode != Look {
 		if result, err = p.execute(ctx, seen, d, result); result.Taken != nil || err != nil {

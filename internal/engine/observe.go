@@ -84,6 +84,7 @@ func (p pass) observe(ctx context.Context) (*observation, error) {
 		return nil, err
 	case seen.child != nil:
 		seen.observeNodes(ctx, seen.child)
+		p.observeRotation(ctx, seen)
 		seen.rules.Written = p.observeWritten(ctx, seen.child)
 	case seen.Unread != nil && seen.Registration.Link.Managed:
 		seen.Outage = p.outage(ctx, seen)
@@ -122,6 +123,7 @@ func (p pass) observeChild(ctx context.Context, seen *observation) error {
 	} else if err != nil {
 		return err
 	}
+	seen.ClientCertificate = child.ClientCertificate()
 	readCtx, cancel := context.WithTimeout(ctx, childTimeout)
 	defer cancel()
 	s := &agent.Snapshot{

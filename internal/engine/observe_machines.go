@@ -37,7 +37,10 @@ func (seen *observation) needsNodes() bool {
 // observeClosed lets go of a child behind a closed gate, unless its Nodes are the reason why the
 // gate is closed: without a cloud controller, a control plane never becomes available.
 func (p pass) observeClosed(ctx context.Context, seen *observation, gates []finding.Finding) error {
-	if !seen.needsNodes() || !finding.Has(gates, finding.ControlPlaneNotReady, finding.AwaitingImport) {
+	if seen.Registration.Link.Managed && finding.Has(gates, finding.ControlPlaneDown) {
+		seen.Outage = p.outage(ctx, seen)
+	}
+	if !seen.needsNodes() || !finding.Has(gates, finding.ControlPlaneNotReady, finding.ControlPlaneDown, finding.AwaitingImport) {
 		p.target.Disconnect()
 		return nil
 	}

@@ -82,11 +82,12 @@ func (d *Decision) recheckAt(status v1alpha1.RancherImportStatus, now time.Time)
 	}
 	for _, stored := range status.Findings {
 		switch f := (finding.Finding{Finding: stored}); {
-		case f.Is(finding.ChildUnreachable) && errors.Is(d.Unread.Err, remote.ErrUnreachable):
+		case (f.Is(finding.ChildUnreachable) || f.Is(finding.LimitExceeded)) && errors.Is(d.Unread.Err, remote.ErrUnreachable):
 			times = append(times, now.Add(maxRecheck)) // The pool probes it, and tells when it answers.
 		case f.Is(finding.ManifestUnavailable) || f.Is(finding.RepairFailed) || f.Is(finding.ChildUnauthorized):
 			times = append(times, backOff(f.Since.Time, maxRetry))
 		case f.Severity == v1alpha1.SeverityError, f.Is(finding.ChildUnreachable), f.Is(finding.CheckIncomplete), f.Is(finding.AgentConnecting),
+			f.Is(finding.LimitExceeded), finding.Of(f.Reason).Area == finding.Machines,
 			f.Action != "" && slices.Contains([]v1alpha1.Hold{"", v1alpha1.HeldByBrake, v1alpha1.HeldByOutage}, f.HeldBy):
 			times = append(times, backOff(f.Since.Time, maxRecheck))
 		}

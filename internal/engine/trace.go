@@ -89,3 +89,8 @@ func (w tracedWeb) Manifest(ctx context.Context, server rancher.Server, id, toke
 func (w tracedWeb) PingSince(ctx context.Context, server rancher.Server, notBefore time.Time) error {
 	return trace.Other(ctx, trace.Rancher, "/ping", func() error { return w.web.PingSince(ctx, server, notBefore) })
 }
+
+// Certificates is not traced: its handshake is the whole fleet's, and no request.
+func (w tracedWeb) Certificates(ctx context.Context, server rancher.Server, look bool) rancher.Certificates {
+	return w.web.Certificates(ctx, server, look)
+}

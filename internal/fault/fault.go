@@ -40,7 +40,7 @@ func Describe(err error) string {
 		timeout  net.Error
 		errno    syscall.Errno
 	)
-	switch {
+	switch cause := CauseOf(err); {
 	case errors.As(err, &status):
 		code := int(status.Status().Code)
 		if apierrors.IsUnexpectedServerError(err) {
@@ -53,8 +53,16 @@ func Describe(err error) string {
 		return limit.Error()
 	case errors.As(err, &tooLarge):
 		return fmt.Sprintf("the answer is larger than the limit of %d MiB", tooLarge.Limit>>20)
+	case cause == OpenFiles:
+		return "Remora has too many open files"
+	case cause == Plugin:
+		return describePlugin(err)
 	case errors.As(err, &network) && network.Op == "proxyconnect":
 		return "the proxy cannot be reached: " + Describe(network.Err)
+	case cause == Proxy && network != nil:
+		return "the SOCKS proxy gives no connection"
+	case cause == Proxy && proxyStatus(err) != 0:
+		return "the proxy answers " + Status(proxyStatus(err))
 	case errors.As(err, &dns):
 		return "the host name " + text.Short(dns.Name) + " does not resolve"
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &timeout) && timeout.Timeout():
@@ -71,16 +79,13 @@ func Describe(err error) string {
 }
 
 func describeTLS(err error) string {
-	var (
-		hostname x509.HostnameError
-		invalid  x509.CertificateInvalidError
-	)
-	switch {
+	var hostname x509.HostnameError
+	switch cause := CauseOf(err); {
 	case errors.As(err, &hostname):
 		return "its TLS certificate is not valid for " + text.Short(hostname.Host)
-	case errors.As(err, &invalid) && invalid.Reason == x509.Expired:
+	case cause == OutdatedCertificate:
 		return "its TLS certificate has expired or is not valid yet"
-	case errors.As(err, new(*tls.CertificateVerificationError)):
+	case cause == UntrustedCertificate:
 		return "its TLS certificate is not signed by a trusted CA"
 	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
 		return "the server does not speak TLS"

@@ -44,9 +44,9 @@ type Entry struct {
 // order lists every reason, causes before their symptoms: Ready carries the first Error.
 var order = []*Entry{
 	VerdictStale, ClusterDeleting, Paused, ObjectUnreadable, RemovedFromRancher, AmbiguousLink, LocalCluster,
-	MachineAgentNeverCheckedIn, MachinePlanFailing,
+	ControlPlaneDown, MachineAgentNeverCheckedIn, MachinePlanFailing,
 	ControlPlaneNotReady, AwaitingImport, NotSelected, ManagedByRancher, BehindRancher, HostsRancher, LinkDisputed, SettingMissing,
-	KubeconfigMissing, KubeconfigRejected, ChildUnreachable, ChildUnauthorized, ChildIdentityChanged,
+	KubeconfigMissing, KubeconfigRejected, LimitExceeded, ChildUnreachable, ChildUnauthorized, ChildIdentityChanged,
 	ForeignAgent, ServerURLMismatch, CleanupInProgress, WebhookBlocking, NamespaceTerminating,
 	NamespaceMissing, AgentMissing, ObjectMissing, AgentScaledDown, ImmutableFieldConflict, PermissionsChanged,
 	FeaturesOverridden, FeaturesMissing, FeaturesInvalid, CredentialsStale, CAChecksumMismatch, ServiceAccountReplaced, AgentSettingsPending,
@@ -54,6 +54,7 @@ var order = []*Entry{
 	CleanupJobStuck, RancherDeployFailing, AgentVersionSkew, RedeployPending,
 	FleetAgentMissing, FleetRegistrationFailing, FleetReleaseStuck, FleetAgentSilent, FleetOwnerConflict,
 	MachineNotJoined,
+	RancherCertificateExpiring, KubeconfigExpiring, AgentTokenExpiring,
 	ManifestUnavailable, RepairFailed, RepairLoop, RepairHeld, PolicyUnreadable, CheckIncomplete,
 }
 

@@ -21,6 +21,8 @@ type Finding struct {
 	RecheckAt time.Time
 	// ReportedOnly is true if the action for its reason would not help in this case.
 	ReportedOnly bool
+	// Contained is true of a Warning that makes its own condition false, as an Error would, and leaves Ready alone.
+	Contained bool
 	// Rival is the field manager that last wrote the faulty field, if that is known.
 	Rival string
 	// Nearby is the other lines that its evidence was chosen from.

@@ -6,7 +6,7 @@ import "github.com/remora/remora/api/v1alpha1"
 const ChangeCACerts = "The setting cacerts is read-only: put the CA in key cacerts.pem of Secret cattle-system/tls-ca, with Rancher's chart value privateCA=true, and restart Rancher."
 
 // Reasons why the child or Rancher cannot be read. An unread child is not known to be broken, so
-// the first four are Warnings, and make Ready Unknown.
+// those that stop the check are mostly Warnings, and make Ready Unknown.
 var (
 	KubeconfigMissing = &Entry{
 		Reason: "KubeconfigMissing", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
@@ -20,16 +20,27 @@ var (
 		Meaning:   "The kubeconfig is malformed, or would make Remora run a program, read a local file or send credentials in the clear.",
 		Remedy:    "Store a kubeconfig with an https server, an inline CA, and an inline token or client certificate.",
 	}
+	ControlPlaneDown = &Entry{
+		Reason: "ControlPlaneDown", Area: Access, Severity: v1alpha1.SeverityError, Stops: true,
+		Condition: v1alpha1.ChildReachableCondition,
+		Meaning:   "The cluster was up and imported, and Cluster API no longer reports its control plane as available. The agent is not checked, and nothing is written. While Rancher says that the cluster is connected, this is a Warning and Ready is Unknown.",
+		Remedy:    "Look at the control plane's machines, etcd and load balancer, starting from `clusterctl describe cluster`. The agent reconnects by itself.",
+	}
+	LimitExceeded = &Entry{
+		Reason: "LimitExceeded", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
+		Meaning: "The child answers, with more than Remora takes from one child: too large an answer, too much once decoded, or too long a list. Nothing is known of the agent, and nothing is written.",
+		Remedy:  "The way to the child is not at fault. Look for very large or very many Secrets in cattle-system and Jobs in default, and remove those that are not needed. The limits cannot be raised.",
+	}
 	ChildUnreachable = &Entry{
 		Reason: "ChildUnreachable", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
 		Condition: v1alpha1.ChildReachableCondition,
-		Meaning:   "The child's API server does not answer, or not as an API server does. Nothing is known of the agent, and nothing is written.",
+		Meaning:   "The child's API server does not answer, or not as an API server does. Nothing is known of the agent, and nothing is written. Where the cause is a certificate, or on Remora's side (its proxy, DNS, open files or a credential plugin), the finding has the remedy for that.",
 		Remedy:    "Check the child's control plane, its load balancer, and the route from the management cluster. Remora keeps trying.",
 	}
 	ChildUnauthorized = &Entry{
 		Reason: "ChildUnauthorized", Area: Access, Severity: v1alpha1.SeverityWarning, Stops: true,
 		Condition: v1alpha1.ChildReachableCondition,
-		Meaning:   "The child refuses the kubeconfig's credentials (401) or forbids a read (403), also after the Secret was read again.",
+		Meaning:   "The child refuses the kubeconfig's credentials (401) or forbids a read (403), also after the Secret was read again. The message says if its client certificate has expired.",
 		Remedy:    "Have the control plane provider renew the kubeconfig Secret, or give its user admin rights in the child.",
 	}
 	ChildIdentityChanged = &Entry{

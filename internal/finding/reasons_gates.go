@@ -26,7 +26,7 @@ var (
 	}
 	ControlPlaneNotReady = &Entry{
 		Reason: "ControlPlaneNotReady", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
-		Meaning: "Cluster API does not report the control plane as available, so the child is not read. Machines are still checked.",
+		Meaning: "Cluster API does not report the control plane as available, so the child is not read. Machines are still checked. The Cluster is new or was just moved, or Rancher provisioned it and is changing it; otherwise the finding is ControlPlaneDown.",
 		Remedy:  "If this lasts, look at the control plane with `clusterctl describe cluster`.",
 	}
 	AwaitingImport = &Entry{

@@ -78,13 +78,19 @@ var ErrNoTokens = errors.New("the Rancher cluster has no registration token with
 
 // visit calls done with each of a cluster's tokens, best first, until it returns true.
 func (t *Tokens) visit(ctx context.Context, from client.Reader, id string, done func(current, previous string) bool) error {
+	return t.visitObjects(ctx, from, id, func(_ rancherv3.ClusterRegistrationToken, current, previous string) bool {
+		return done(current, previous)
+	})
+}
+
+func (t *Tokens) visitObjects(ctx context.Context, from client.Reader, id string, done func(token rancherv3.ClusterRegistrationToken, current, previous string) bool) error {
 	list := read.List[rancherv3.ClusterRegistrationTokenList](ctx, from, client.InNamespace(id))
 	tokens, ok := list.Found()
 	if !ok {
 		return list.Err()
 	}
 	rank := func(token rancherv3.ClusterRegistrationToken) int {
-		return -slices.Index([]string{id, "default-token", "system"}, token.Name)
+		return -slices.Index([]string{id, "default-token", systemToken}, token.Name)
 	}
 	slices.SortFunc(tokens.Items, func(a, b rancherv3.ClusterRegistrationToken) int {
 		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name, b.Name))
@@ -104,7 +110,7 @@ func (t *Tokens) visit(ctx context.Context, from client.Reader, id string, done 
 				current, previous = tokenValues(secret)
 			}
 		}
-		if done(current, previous) {
+		if done(token, current, previous) {
 			break
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/remora/remora/internal/certificate"
 	"github.com/remora/remora/internal/fault"
 )
 
@@ -35,6 +36,7 @@ type Web struct {
 	extraCA   []byte
 	downloads *semaphore.Weighted
 	pings     singleflight.Group
+	served    served
 
 	mu       sync.Mutex
 	trust    trust
@@ -57,8 +59,11 @@ func NewWeb(address string, extraCA []byte, downloads int) (*Web, error) {
 			return nil, fmt.Errorf("--rancher-url %w", err)
 		}
 	}
-	if extraCA != nil && !x509.NewCertPool().AppendCertsFromPEM(extraCA) {
-		return nil, errors.New("--rancher-ca-file holds no PEM certificate")
+	if extraCA != nil {
+		var err error
+		if extraCA, err = certificate.CleanBundle(extraCA); err != nil {
+			return nil, fmt.Errorf("--rancher-ca-file: %w", err)
+		}
 	}
 	return &Web{address: address, extraCA: extraCA, downloads: semaphore.NewWeighted(int64(min(downloads, MaxDownloads)))}, nil
 }
@@ -181,15 +186,9 @@ func (w *Web) clientFor(t trust) (*http.Client, error) {
 	if w.client != nil && w.trust == t {
 		return w.client, nil
 	}
-	roots := x509.NewCertPool()
-	if !t.strict {
-		var err error
-		if roots, err = x509.SystemCertPool(); err != nil {
-			return nil, fmt.Errorf("loading the system's CAs: %w", err)
-		}
-	}
-	if !roots.AppendCertsFromPEM(fmt.Appendf(nil, "%s\n%s", t.caCerts, w.extraCA)) && t.strict {
-		return nil, errors.New("agent-tls-mode is strict and the setting cacerts holds no certificate, so none can be trusted")
+	roots, err := w.roots(t)
+	if err != nil {
+		return nil, err
 	}
 	if w.client != nil {
 		w.client.CloseIdleConnections()
@@ -205,4 +204,18 @@ func (w *Web) clientFor(t trust) (*http.Client, error) {
 		},
 	}
 	return w.client, nil
+}
+
+func (w *Web) roots(t trust) (*x509.CertPool, error) {
+	roots := x509.NewCertPool()
+	if !t.strict {
+		var err error
+		if roots, err = x509.SystemCertPool(); err != nil {
+			return nil, fmt.Errorf("loading the system's CAs: %w", err)
+		}
+	}
+	if !roots.AppendCertsFromPEM(fmt.Appendf(nil, "%s\n%s", t.caCerts, w.extraCA)) && t.strict {
+		return nil, errors.New("agent-tls-mode is strict and the setting cacerts holds no certificate, so none can be trusted")
+	}
+	return roots, nil
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora/remora/internal/fault"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -53,7 +54,7 @@ func Gather[L client.ObjectList](ctx context.Context, c client.Reader, blank L, 
 			return nil
 		}
 	}
-	return fmt.Errorf("%s is longer than the limit of %d", subject, paging.Most)
+	return fault.Limit(fmt.Sprintf("%s is longer than the limit of %d", subject, paging.Most))
 }
 
 // maxAnnotationBytes leaves out annotations that are documents, such as a copy of the object.

@@ -95,7 +95,7 @@ func (v Verdict) ready() metav1.Condition {
 
 func (v Verdict) part(conditionType, reasonWhenTrue string) metav1.Condition {
 	f, faulty := v.first(func(f finding.Finding, e *finding.Entry) bool {
-		return e.Condition == conditionType && (isError(f, e) || e.Stops)
+		return e.Condition == conditionType && (isError(f, e) || e.Stops || f.Contained)
 	})
 	switch {
 	case faulty:

@@ -20,6 +20,8 @@ var (
 		"Covered clusters, by state and by the reason of their Ready condition.", "state", "reason")
 	unhealthyDesc = describe("remora_cluster_unhealthy",
 		"1 for each cluster that is Broken or Unknown.", "cluster_namespace", "cluster_name", "rancher_cluster", "state", "reason")
+	warningDesc = describe("remora_cluster_warning",
+		"1 for each reason with which a cluster has a Warning.", "cluster_namespace", "cluster_name", "rancher_cluster", "reason")
 	findingsDesc = describe("remora_findings",
 		"Clusters on which a finding stands, whether or not it is the root cause.", "reason", "severity")
 	brakeWindowDesc = describe("remora_brake_window",
@@ -43,7 +45,7 @@ func (m *Metrics) Describe(descs chan<- *prometheus.Desc) {
 	m.repairs.Describe(descs)
 	m.timeToRepair.Describe(descs)
 	for _, desc := range []*prometheus.Desc{
-		verifyingDesc, intervalDesc, oldestVerdictDesc, clustersDesc, unhealthyDesc, findingsDesc,
+		verifyingDesc, intervalDesc, oldestVerdictDesc, clustersDesc, unhealthyDesc, warningDesc, findingsDesc,
 		brakeWindowDesc, brakeClustersDesc, connectionsDesc,
 	} {
 		descs <- desc
@@ -95,6 +97,9 @@ func (m *Metrics) clusterGauges(now time.Time) []prometheus.Metric {
 		verdicts[verdict{t.state, t.reason}]++
 		for _, kind := range t.findings {
 			findings[kind]++
+			if kind.severity == v1alpha1.SeverityWarning {
+				all = append(all, gauge(warningDesc, 1, cluster.Namespace, cluster.Name, t.rancherCluster, string(kind.reason)))
+			}
 		}
 		if t.state == StateBroken || t.state == StateUnknown {
 			all = append(all, gauge(unhealthyDesc, 1, cluster.Namespace, cluster.Name, t.rancherCluster, string(t.state), string(t.reason)))

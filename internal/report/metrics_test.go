@@ -78,6 +78,17 @@ func TestOnlyABrokenOrUnknownClusterHasASeriesOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestEachReasonOfAWarningHasASeriesWhileItStands(t *testing.T) {
+	g, m, status := NewWithT(t), startedMetrics(), readyIs(metav1.ConditionTrue, "Healthy")
+	late := v1alpha1.Finding{Reason: "MachineNotJoined", Severity: v1alpha1.SeverityWarning}
+	status.Findings = []v1alpha1.Finding{late, late, {Reason: "NotSelected", Severity: v1alpha1.SeverityInfo}}
+	m.Stored(shop, storedStatus{}, status, time.Now())
+	g.Expect(scrape(g, m)).To(And(
+		HaveKeyWithValue("cluster_warning shop prod c-abcde MachineNotJoined", 1.0), Not(HaveKey("cluster_warning shop prod c-abcde NotSelected"))))
+	m.Stored(shop, status, readyIs(metav1.ConditionTrue, "Healthy"), time.Now())
+	g.Expect(scrape(g, m)).NotTo(HaveKey(ContainSubstring("shop")))
+}
+
 func TestARepairIsCountedOnceAndTimedFromItsFault(t *testing.T) {
 	seen := time.Now().Truncate(time.Second)
 	at := func(seconds time.Duration) metav1.Time { return metav1.NewTime(seen.Add(seconds * time.Second)) }
@@ -141,7 +152,7 @@ func TestTheBrakeAndTheConnectionsAreShown(t *testing.T) {
 }
 
 // docs/metrics.md states this bound.
-func TestSeriesAreAThousandPlusOneForEachUnhealthyCluster(t *testing.T) {
+func TestSeriesAreAThousandPlusOneForEachUnhealthyClusterOrWarning(t *testing.T) {
 	var lanes []report.Lane
 	var findings []v1alpha1.Finding
 	for _, e := range finding.All() {
@@ -153,11 +164,13 @@ func TestSeriesAreAThousandPlusOneForEachUnhealthyCluster(t *testing.T) {
 	g, m := NewWithT(t), startedMetrics(lanes...)
 	for i := range 2000 {
 		status := readyIs([]metav1.ConditionStatus{metav1.ConditionFalse, metav1.ConditionUnknown}[i/1000], finding.All()[i%len(finding.All())].Reason)
-		status.Findings = findings
+		if i < 10 {
+			status.Findings = findings
+		}
 		m.Stored(client.ObjectKey{Namespace: "prod", Name: fmt.Sprint(i)}, storedStatus{}, status, time.Now())
 	}
 	const moreInAHistogram = 13 // Eleven buckets, +Inf and the count.
-	shared := testutil.CollectAndCount(m) - testutil.CollectAndCount(m, "remora_cluster_unhealthy") + moreInAHistogram*len(action.All)
+	shared := testutil.CollectAndCount(m) - testutil.CollectAndCount(m, "remora_cluster_unhealthy", "remora_cluster_warning") + moreInAHistogram*len(action.All)
 	g.Expect(shared).To(BeNumerically("<", 1000))
-	g.Expect(scrape(g, m)).To(HaveKeyWithValue("findings AgentMissing Error", 2000.0))
+	g.Expect(scrape(g, m)).To(HaveKeyWithValue("findings AgentMissing Error", 10.0))
 }

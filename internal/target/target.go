@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/certificate"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -85,6 +86,7 @@ type Child interface {
 	NamespacedKinds() ([]schema.GroupVersionKind, error)
 	SeenGone(obj client.Object) bool
 	Skew() time.Duration
+	ClientCertificate() *certificate.Life
 	Watch(objects ...client.Object) error
 	Failed(err error) error
 	Secret() string

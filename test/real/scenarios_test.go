@@ -74,7 +74,7 @@ var scenarios = []scenario{
 	},
 	{
 		name: "token-expiry", prepare: (*play).needTurtlesToken, damage: (*play).expireToken,
-		want: reasons{"CredentialsStale"}, repairs: correct,
+		want: reasons{"CredentialsStale"}, may: reasons{"AgentTokenExpiring"}, repairs: correct,
 	},
 	{
 		name: "namespace", needs: turtlesHooks, prepare: (*play).withoutTurtles, damage: (*play).deleteNamespace,

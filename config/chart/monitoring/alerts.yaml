@@ -3,14 +3,15 @@ groups:
     rules:
       # Minutes are counted for the cluster, so that neither a changing reason nor a restart of the
       # manager starts the wait again. What an outage of Rancher can cause is left to that alert.
+      # Control planes and Machines have alerts of their own.
       - alert: RemoraImportBroken
         expr: |
-          max by (cluster_namespace, cluster_name, rancher_cluster, reason) (remora_cluster_unhealthy{state="Broken", reason!="RancherUnavailable"})
+          max by (cluster_namespace, cluster_name, rancher_cluster, reason) (remora_cluster_unhealthy{state="Broken", reason!~"RancherUnavailable|ControlPlaneDown|Machine.*"})
           and on (cluster_namespace, cluster_name) count_over_time(
-            (max by (cluster_namespace, cluster_name) (remora_cluster_unhealthy{state="Broken", reason!="RancherUnavailable"}))[20m:1m]
+            (max by (cluster_namespace, cluster_name) (remora_cluster_unhealthy{state="Broken", reason!~"RancherUnavailable|ControlPlaneDown|Machine.*"}))[20m:1m]
           ) >= 15
           unless on (cluster_namespace, cluster_name) (
-            remora_cluster_unhealthy{reason=~"RancherDisconnected|AgentNotRunning|Fleet.*|Machine.*"}
+            remora_cluster_unhealthy{reason=~"RancherDisconnected|RancherNotReady|TunnelWedged|AgentNotRunning|Fleet.*"}
             and on () remora_findings{reason="RancherUnavailable"}
           )
         labels:
@@ -23,7 +24,7 @@ groups:
       # The kubeconfig of a cluster that Rancher provisioned leads through Rancher.
       - alert: RemoraImportUnknown
         expr: |
-          max by (cluster_namespace, cluster_name, rancher_cluster, reason) (remora_cluster_unhealthy{state="Unknown", reason!="NotChecked"})
+          max by (cluster_namespace, cluster_name, rancher_cluster, reason) (remora_cluster_unhealthy{state="Unknown", reason!~"NotChecked|ControlPlaneDown"})
           and on (cluster_namespace, cluster_name) count_over_time(
             (max by (cluster_namespace, cluster_name) (remora_cluster_unhealthy{state="Unknown"}))[40m:1m]
           ) >= 30
@@ -36,6 +37,71 @@ groups:
         annotations:
           summary: "The Rancher import of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} cannot be checked: {{ $labels.reason }}"
           description: "Run `remora check {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }} --from-status` for what the manager sees."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#{{ $labels.reason | toLower }}"
+
+      # While Rancher still reaches the cluster, this is a Warning, and another reason may be Ready's.
+      - alert: RemoraControlPlaneDown
+        expr: |
+          max by (cluster_namespace, cluster_name, rancher_cluster, state) (
+            remora_cluster_unhealthy{state="Broken", reason="ControlPlaneDown"} or remora_cluster_warning{reason="ControlPlaneDown"}
+          )
+          and on (cluster_namespace, cluster_name) count_over_time(
+            (max by (cluster_namespace, cluster_name) (
+              remora_cluster_unhealthy{reason="ControlPlaneDown"} or remora_cluster_warning{reason="ControlPlaneDown"}
+            ))[15m:1m]
+          ) >= 10
+        labels:
+          severity: "{{ if $labels.state }}critical{{ else }}warning{{ end }}"
+        annotations:
+          summary: "The control plane of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} was up and is not available"
+          description: "Run `clusterctl describe cluster {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}`."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#controlplanedown"
+
+      - alert: RemoraMachinesLate
+        expr: |
+          max by (cluster_namespace, cluster_name, rancher_cluster, reason) (
+            remora_cluster_unhealthy{reason=~"Machine.*"} or remora_cluster_warning{reason=~"Machine.*"}
+          )
+          and on (cluster_namespace, cluster_name) count_over_time(
+            (max by (cluster_namespace, cluster_name) (
+              remora_cluster_unhealthy{reason=~"Machine.*"} or remora_cluster_warning{reason=~"Machine.*"}
+            ))[20m:1m]
+          ) >= 15
+          unless on () remora_findings{reason="RancherUnavailable"}
+        labels:
+          severity: warning
+        annotations:
+          summary: "Machines of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} do not join: {{ $labels.reason }}"
+          description: "Run `remora check {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}` for the cause and the remedy."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#{{ $labels.reason | toLower }}"
+
+      # A cluster that is broken as well has that alert instead.
+      - alert: RemoraClusterDegraded
+        expr: |
+          max by (cluster_namespace, cluster_name, rancher_cluster, reason) (remora_cluster_warning{reason=~"AgentRestarting|AgentFlapping|APIServiceUnavailable"})
+          and on (cluster_namespace, cluster_name) count_over_time(
+            (max by (cluster_namespace, cluster_name) (remora_cluster_warning{reason=~"AgentRestarting|AgentFlapping|APIServiceUnavailable"}))[20m:1m]
+          ) >= 15
+          unless on (cluster_namespace, cluster_name) remora_cluster_unhealthy{state="Broken"}
+          unless on (cluster_namespace, cluster_name, reason) (
+            remora_cluster_warning{reason=~"Agent.*"}
+            and on () remora_findings{reason="RancherUnavailable"}
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} works, and is degraded: {{ $labels.reason }}"
+          description: "Run `remora check {{ $labels.cluster_name }} -n {{ $labels.cluster_namespace }}` for the cause and the remedy."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#{{ $labels.reason | toLower }}"
+
+      - alert: RemoraExpiryNear
+        expr: sum by (reason) (remora_findings{reason=~"RancherCertificateExpiring|KubeconfigExpiring|AgentTokenExpiring"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A certificate or token is running out: {{ $labels.reason }}. Clusters: {{ $value }}"
+          description: "The metric remora_cluster_warning names the clusters, and `remora check` on one gives the date."
           runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#{{ $labels.reason | toLower }}"
 
       - alert: RemoraRancherUnavailable

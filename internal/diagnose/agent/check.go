@@ -28,7 +28,7 @@ var theAgent = []check{
 }
 
 // afterwards is only worth asking of an agent that is otherwise right.
-var afterwards = []check{rancherDisconnected, redeployPending, agentVersionSkew}
+var afterwards = []check{rancherDisconnected, redeployPending, agentVersionSkew, agentTokenExpiring}
 
 // Check lists what is wrong, causes first. An unread child has no findings.
 func Check(s *Snapshot, now time.Time) []finding.Finding {

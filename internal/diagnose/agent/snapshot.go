@@ -65,6 +65,8 @@ type Snapshot struct {
 	// These are read only when they can matter.
 	// TokenOwner is the Rancher cluster that accepts the token in Credentials, or "".
 	TokenOwner read.Result[string]
+	// Rotation is read where MayRotateOut.
+	Rotation read.Result[*rancher.Rotation]
 	// MadeFor is the other live Rancher cluster that Credentials names, where none accepts its token.
 	MadeFor string
 	// NamedAsOurs is true if the Secret is gone, and its name was made from a token of this cluster.

@@ -127,3 +127,11 @@ func (s *Snapshot) stuck(in state, now time.Time) []capi.Machine {
 
 // NeedsNodes reports whether a look at the child's Nodes would make a finding more exact.
 func (s *Snapshot) NeedsNodes(now time.Time) bool { return len(s.stuck(noNode, now)) > 0 }
+
+// ControlPlaneLate reports whether a machine of the control plane is stuck.
+func (s *Snapshot) ControlPlaneLate(now time.Time) bool {
+	return slices.ContainsFunc(s.Machines, func(m capi.Machine) bool {
+		_, due := s.state(m)
+		return m.ControlPlane && joining(m) && !now.Before(due)
+	})
+}

@@ -35,7 +35,9 @@ func TestF34_AMachineWithoutANodeIsOnlyReported(t *testing.T) {
 		f := x.reportsOnly("MachineNotJoined", "no Node with its name")
 		x.Expect(f.Message).To(ContainSubstring("Machine first"))
 		x.Expect(f.Remedy).To(And(ContainSubstring("MachineHealthCheck"), ContainSubstring("etcd")))
-		x.WaitReady(x.c, "MachineNotJoined")
+		x.Expect(f.Severity).To(Equal(v1alpha1.SeverityWarning), "the cluster works without it")
+		x.condition(v1alpha1.MachinesJoinedCondition, metav1.ConditionFalse, "MachineNotJoined")
+		x.WaitReady(x.c, "Healthy")
 
 		x.Must(machine.Join(t.Context(), x.Lab, x.c, "first"))
 		x.Expect(x.condition(v1alpha1.MachinesJoinedCondition, metav1.ConditionTrue, "Joined").Findings).To(BeEmpty())
@@ -59,7 +61,7 @@ func TestF35_ANodeThatWaitsForItsCloudControllerIsNamed(t *testing.T) {
 
 	x.step("also while that keeps the control plane from being available", func() {
 		x.Must(x.c.SetControlPlaneReady(ctx, false))
-		x.WaitFinding(x.c, "ControlPlaneNotReady")
+		x.WaitFinding(x.c, "ControlPlaneDown")
 		x.reportsOnly("MachineNotJoined", words)
 	})
 }

@@ -126,6 +126,7 @@ func TestARealPrometheusAnswersEveryQuery(t *testing.T) {
 		`remora_cluster_unhealthy{cluster_name="lost", state="Unknown", reason="KubeconfigMissing"}`,
 		fmt.Sprintf(`remora_cluster_unhealthy{cluster_namespace=%q, cluster_name="stopped", rancher_cluster=%q, state="Broken", reason="AgentScaledDown"}`,
 			s.Namespace, stopped.Rancher.ID),
+		`remora_cluster_warning{cluster_name="lost", reason="KubeconfigMissing"}`,
 		`count(remora_cluster_unhealthy) == 2`,
 		`absent(ALERTS)`,
 	} {

@@ -90,7 +90,7 @@ func TestF21_APausedAmbiguousOrDeletingClusterGetsNoWrite(t *testing.T) {
 }
 
 func TestAClusterWhoseControlPlaneIsNotReadyGetsNoWrite(t *testing.T) {
-	watched(t).gate("until it is", metav1.ConditionUnknown, "ControlPlaneNotReady",
+	watched(t).gate("until it is", metav1.ConditionUnknown, "ControlPlaneDown",
 		func(x *subject) { x.must(x.SetControlPlaneReady(x.ctx, false)) },
 		func(x *subject) { x.must(x.SetControlPlaneReady(x.ctx, true)) })
 }

@@ -49,6 +49,10 @@ tests:
         values: 1x60
       - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="docs", rancher_cluster="c-docs", state="Broken", reason="FleetAgentSilent"}
         values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="wiki", rancher_cluster="c-wiki", state="Broken", reason="TunnelWedged"}
+        values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="chat", rancher_cluster="c-chat", state="Broken", reason="RancherNotReady"}
+        values: 1x60
       - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="mail", rancher_cluster="c-mail", state="Unknown", reason="ChildUnreachable"}
         values: 1x60
       - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="ForeignAgent"}
@@ -108,6 +112,119 @@ tests:
               summary: "The Rancher import of prod/shop cannot be checked: ChildUnauthorized"
               description: "Run `remora check shop -n prod --from-status` for what the manager sees."
               runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#childunauthorized
+
+  - name: a control plane that is down has its own alert, which is milder while Rancher reaches the cluster
+    interval: 1m
+    input_series:
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="ControlPlaneDown"}
+        values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="blog", rancher_cluster="c-blog", state="Unknown", reason="ControlPlaneDown"}
+        values: 1x60
+      - series: remora_cluster_warning{job="remora", cluster_namespace="prod", cluster_name="blog", rancher_cluster="c-blog", reason="ControlPlaneDown"}
+        values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="docs", rancher_cluster="c-docs", state="Broken", reason="ControlPlaneDown"}
+        values: 1x4 stale
+    alert_rule_test:
+      - {alertname: RemoraControlPlaneDown, eval_time: 4m, exp_alerts: []}
+      - alertname: RemoraControlPlaneDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster_namespace: prod, cluster_name: shop, rancher_cluster: c-shop, state: Broken}
+            exp_annotations:
+              summary: "The control plane of prod/shop was up and is not available"
+              description: "Run `clusterctl describe cluster shop -n prod`."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#controlplanedown
+          - exp_labels: {severity: warning, cluster_namespace: prod, cluster_name: blog, rancher_cluster: c-blog}
+            exp_annotations:
+              summary: "The control plane of prod/blog was up and is not available"
+              description: "Run `clusterctl describe cluster blog -n prod`."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#controlplanedown
+      - {alertname: RemoraImportBroken, eval_time: 45m, exp_alerts: []}
+      - {alertname: RemoraImportUnknown, eval_time: 45m, exp_alerts: []}
+
+  - name: late Machines are a warning, whether or not the cluster is up, except in an outage
+    interval: 1m
+    input_series:
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", state="Broken", reason="MachinePlanFailing"}
+        values: 1x60
+      - series: remora_cluster_warning{job="remora", cluster_namespace="prod", cluster_name="blog", rancher_cluster="c-blog", reason="MachineNotJoined"}
+        values: 1x60
+      - series: remora_findings{job="remora", reason="RancherUnavailable", severity="Error"}
+        values: _x40 9x20
+    alert_rule_test:
+      - {alertname: RemoraMachinesLate, eval_time: 10m, exp_alerts: []}
+      - alertname: RemoraMachinesLate
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: prod, cluster_name: shop, rancher_cluster: c-shop, reason: MachinePlanFailing}
+            exp_annotations:
+              summary: "Machines of prod/shop do not join: MachinePlanFailing"
+              description: "Run `remora check shop -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#machineplanfailing
+          - exp_labels: {severity: warning, cluster_namespace: prod, cluster_name: blog, rancher_cluster: c-blog, reason: MachineNotJoined}
+            exp_annotations:
+              summary: "Machines of prod/blog do not join: MachineNotJoined"
+              description: "Run `remora check blog -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#machinenotjoined
+      - {alertname: RemoraImportBroken, eval_time: 30m, exp_alerts: []}
+      - {alertname: RemoraMachinesLate, eval_time: 45m, exp_alerts: []}
+
+  - name: a degraded cluster is a warning, unless it is broken or an outage explains it
+    interval: 1m
+    input_series:
+      - series: remora_cluster_warning{job="remora", cluster_namespace="prod", cluster_name="shop", rancher_cluster="c-shop", reason="AgentFlapping"}
+        values: 1x60
+      - series: remora_cluster_warning{job="remora", cluster_namespace="prod", cluster_name="blog", rancher_cluster="c-blog", reason="APIServiceUnavailable"}
+        values: 1x60
+      - series: remora_cluster_warning{job="remora", cluster_namespace="prod", cluster_name="mail", rancher_cluster="c-mail", reason="AgentVersionSkew"}
+        values: 1x60
+      - series: remora_cluster_warning{job="remora", cluster_namespace="prod", cluster_name="docs", rancher_cluster="c-docs", reason="AgentRestarting"}
+        values: 1x60
+      - series: remora_cluster_unhealthy{job="remora", cluster_namespace="prod", cluster_name="docs", rancher_cluster="c-docs", state="Broken", reason="AgentNotRunning"}
+        values: 1x60
+      - series: remora_findings{job="remora", reason="RancherUnavailable", severity="Error"}
+        values: _x40 9x20
+    alert_rule_test:
+      - {alertname: RemoraClusterDegraded, eval_time: 10m, exp_alerts: []}
+      - alertname: RemoraClusterDegraded
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: prod, cluster_name: shop, rancher_cluster: c-shop, reason: AgentFlapping}
+            exp_annotations:
+              summary: "prod/shop works, and is degraded: AgentFlapping"
+              description: "Run `remora check shop -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#agentflapping
+          - exp_labels: {severity: warning, cluster_namespace: prod, cluster_name: blog, rancher_cluster: c-blog, reason: APIServiceUnavailable}
+            exp_annotations:
+              summary: "prod/blog works, and is degraded: APIServiceUnavailable"
+              description: "Run `remora check blog -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#apiserviceunavailable
+      - alertname: RemoraClusterDegraded
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster_namespace: prod, cluster_name: blog, rancher_cluster: c-blog, reason: APIServiceUnavailable}
+            exp_annotations:
+              summary: "prod/blog works, and is degraded: APIServiceUnavailable"
+              description: "Run `remora check blog -n prod` for the cause and the remedy."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#apiserviceunavailable
+
+  - name: an expiry is one alert for the fleet
+    interval: 1m
+    input_series:
+      - series: remora_findings{job="remora", reason="RancherCertificateExpiring", severity="Warning"}
+        values: 300x30
+      - series: remora_findings{job="shard", reason="RancherCertificateExpiring", severity="Warning"}
+        values: 200x30
+    alert_rule_test:
+      - {alertname: RemoraExpiryNear, eval_time: 10m, exp_alerts: []}
+      - alertname: RemoraExpiryNear
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: RancherCertificateExpiring}
+            exp_annotations:
+              summary: "A certificate or token is running out: RancherCertificateExpiring. Clusters: 500"
+              description: "The metric remora_cluster_warning names the clusters, and `remora check` on one gives the date."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/reasons.md#ranchercertificateexpiring
 
   - name: a queue at the brake is news only behind a failure
     interval: 1m
