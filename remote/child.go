@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +18,9 @@ import (
 
 // requestTimeout bounds every request to a child, watches apart.
 const requestTimeout = 10 * time.Second
+
+// nodeTimeout bounds those that the API server passes on to a node, which may be the very thing that is down.
+const nodeTimeout = 3 * time.Second
 
 // Child reads and writes one child cluster, live. It is meant for one pass.
 type Child struct {
@@ -62,30 +64,48 @@ func newChild(host string, transport http.RoundTripper, sent *credential, conn *
 	}
 	child.Client, err = client.New(child.config, client.Options{
 		HTTPClient: child.http,
-		Scheme:     scheme.Scheme,
+		Scheme:     Scheme,
 		Mapper:     builtinFirst{discovered},
 	})
 	return child, err
 }
 
-// Log returns the last lines of a container's log, or of its previous run, at most 64 KiB.
+// Log returns the last 500 lines of a container's log, or of its previous run, or fewer if they pass 1 MiB.
 // The text is the child's: it may hold anything, credentials too.
 func (c *Child) Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error) {
 	core, err := corev1client.NewForConfigAndClient(c.config, c.http)
 	if err != nil {
 		return "", err
 	}
-	// The API server fetches logs from the node, which may be the very thing that is down.
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
-	const maxBytes = 64 << 10
-	tail, err := core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
-		Container: container, Previous: previous, TailLines: new(int64(60)), LimitBytes: new(int64(maxBytes)),
-	}).DoRaw(ctx)
-	if err != nil {
-		return "", err
+	const maxBytes = 1 << 20
+	var tail []byte
+	// The kubelet cuts off the end, which is what matters.
+	for _, lines := range []int64{500, 50, 5, 1} {
+		tail, err = core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
+			Container: container, Previous: previous, TailLines: &lines, LimitBytes: new(int64(maxBytes)),
+		}).DoRaw(ctx)
+		if err != nil {
+			return "", err
+		}
+		if len(tail) < maxBytes {
+			break
+		}
 	}
-	return string(tail[:min(len(tail), maxBytes)]), nil
+	return string(tail[max(0, len(tail)-maxBytes):]), nil
+}
+
+// Probe has the API server get a path from port 443 of a Service, by the route on which it calls webhooks.
+func (c *Child) Probe(ctx context.Context, namespace, service, path string) error {
+	core, err := corev1client.NewForConfigAndClient(c.config, c.http)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
+	defer cancel()
+	_, err = core.Services(namespace).ProxyGet("https", service, "443", path, nil).DoRaw(ctx)
+	return err
 }
 
 // NamespacedKinds lists the kinds whose objects can hold up a namespace's deletion. API groups

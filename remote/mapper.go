@@ -1,9 +1,22 @@
 package remote
 
 import (
+	"errors"
+
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 )
+
+// Scheme has the kinds that are read in a child.
+var Scheme = func() *runtime.Scheme {
+	all := runtime.NewScheme()
+	utilruntime.Must(errors.Join(scheme.AddToScheme(all), apiregistrationv1.AddToScheme(all)))
+	return all
+}()
 
 // builtin maps the kinds that passes use, so that no child is asked for discovery at rest.
 var builtin = func() meta.RESTMapper {
@@ -16,7 +29,8 @@ var builtin = func() meta.RESTMapper {
 	add(meta.RESTScopeRoot, "v1", "Namespace", "Node")
 	add(meta.RESTScopeRoot, "rbac.authorization.k8s.io/v1", "ClusterRole", "ClusterRoleBinding")
 	add(meta.RESTScopeRoot, "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
-	add(meta.RESTScopeNamespace, "v1", "ConfigMap", "Pod", "Secret", "Service", "ServiceAccount")
+	add(meta.RESTScopeRoot, "apiregistration.k8s.io/v1", "APIService")
+	add(meta.RESTScopeNamespace, "v1", "ConfigMap", "Event", "Pod", "Secret", "Service", "ServiceAccount")
 	add(meta.RESTScopeNamespace, "apps/v1", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
 	add(meta.RESTScopeNamespace, "batch/v1", "Job")
 	add(meta.RESTScopeNamespace, "discovery.k8s.io/v1", "EndpointSlice")

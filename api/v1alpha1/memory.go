@@ -26,6 +26,12 @@ type Memory struct {
 	// +optional
 	RemovedRBAC []Removal `json:"removedRBAC,omitempty"`
 
+	// unavailable is true if Rancher's Connected or Ready was last seen False.
+	// +optional
+	Unavailable bool `json:"unavailable,omitempty"`
+	// recordedCA is a digest of the CA that Rancher has on record, since that was last found to be this child's.
+	// +optional
+	RecordedCA string `json:"recordedCA,omitempty"`
 	// recurrences has the latest times of what is a fault only if it keeps happening.
 	// +listType=atomic
 	// +optional

@@ -3,7 +3,7 @@
 package v1alpha1
 
 // Action is a kind of repair.
-// +kubebuilder:validation:Enum=AdoptRebuiltCluster;DeleteStuckCleanupJob;UnblockNamespace;RepointAgent;RestoreObjects;RecreateImmutable;RestorePermissions;CorrectAgent;DeliverAgentSettings;ScaleUpAgent;RequestRancherRedeploy;ResetFleetRelease;RedeployFleetAgent
+// +kubebuilder:validation:Enum=AdoptRebuiltCluster;DeleteStuckCleanupJob;UnblockNamespace;RepointAgent;RestoreObjects;RecreateImmutable;RestorePermissions;CorrectAgent;DeliverAgentSettings;ScaleUpAgent;RestartAgent;RequestRancherRedeploy;ResetFleetRelease;RedeployFleetAgent
 type Action string
 
 // The actions.
@@ -18,6 +18,7 @@ const (
 	CorrectAgent           Action = "CorrectAgent"
 	DeliverAgentSettings   Action = "DeliverAgentSettings"
 	ScaleUpAgent           Action = "ScaleUpAgent"
+	RestartAgent           Action = "RestartAgent"
 	RequestRancherRedeploy Action = "RequestRancherRedeploy"
 	ResetFleetRelease      Action = "ResetFleetRelease"
 	RedeployFleetAgent     Action = "RedeployFleetAgent"

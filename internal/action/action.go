@@ -31,6 +31,7 @@ var All = []*Action{
 	correctAgent,
 	deliverAgentSettings,
 	scaleUpAgent,
+	restartAgent,
 	requestRancherRedeploy,
 	resetFleetRelease,
 	redeployFleetAgent,

@@ -13,16 +13,21 @@ import (
 
 var correctAgent = &Action{
 	Name:         "CorrectAgent",
-	Does:         "Patches the wrong fields of the agent's Deployment, all in one write, and creates a credentials Secret if one is needed.",
-	Repairs:      []*finding.Entry{finding.FeaturesMissing, finding.FeaturesInvalid, finding.CredentialsStale, finding.CAChecksumMismatch, finding.ServiceAccountReplaced},
+	Does:         "Patches the wrong fields of the agent's Deployment, all in one write, and creates a credentials Secret if one is needed. Where the agent has to read something anew, that restarts it.",
+	Repairs:      []*finding.Entry{finding.FeaturesMissing, finding.FeaturesInvalid, finding.CredentialsStale, finding.CAChecksumMismatch, finding.ServiceAccountReplaced, finding.RancherCredentialsRefused},
 	Harmless:     []*finding.Entry{finding.FeaturesMissing},
 	NeedsRollout: true, NeedsAgent: true,
 
 	NeedsManifest: func(d *diagnose.Diagnosis, t Task) bool {
 		return t.has(finding.CredentialsStale) && d.Agent.CredentialsRefused()
 	},
-	Plan:     planCorrection,
-	Progress: endsWithRestart,
+	Plan: planCorrection,
+	Progress: func(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
+		if r.Reason == finding.RancherCredentialsRefused.Reason {
+			return endsWhenReady(d, r)
+		}
+		return endsWithRestart(d, r)
+	},
 	// An agent without features comes from the import manifest.
 	OnStart: func(_ *diagnose.Diagnosis, t Task, m *v1alpha1.Memory) {
 		m.RedeployPending = m.RedeployPending || t.has(finding.FeaturesMissing)
@@ -48,6 +53,9 @@ func planCorrection(diagnosis *diagnose.Diagnosis, t Task) []change.Change {
 		// This stamp is the same on every try, so that one ServiceAccount causes one restart.
 		if account, ok := s.ServiceAccount.Found(); ok && t.has(finding.ServiceAccountReplaced) {
 			restart(d, account.CreationTimestamp.Time)
+		}
+		if t.has(finding.RancherCredentialsRefused) {
+			restart(d, t.Time)
 		}
 		switch {
 		case !t.has(finding.CredentialsStale):

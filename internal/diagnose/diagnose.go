@@ -54,6 +54,8 @@ type Diagnosis struct {
 	Learnt v1alpha1.Memory
 	// Checked holds the conditions whose checks ran. In the others, no finding proves nothing.
 	Checked map[string]bool
+	// Undecided says, for some of the others, why that is.
+	Undecided map[string]string
 	// Inapplicable holds the conditions that had nothing to check, each with the words to say so.
 	Inapplicable map[string]string
 	// Rechecks is when things that are under way, and no finding yet, start to count as stuck.
@@ -64,7 +66,7 @@ type Diagnosis struct {
 func Diagnose(s *Snapshot) *Diagnosis {
 	d := &Diagnosis{
 		Snapshot: s, Findings: s.Gates(), Learnt: s.Memory.Memory,
-		Checked: map[string]bool{}, Inapplicable: map[string]string{},
+		Checked: map[string]bool{}, Undecided: map[string]string{}, Inapplicable: map[string]string{},
 	}
 	switch {
 	case finding.Stopped(d.Findings):
@@ -106,6 +108,9 @@ func (d *Diagnosis) checkFleet() {
 		return
 	}
 	d.take(v1alpha1.FleetAgentHealthyCondition, fleet.Check(d.Fleet, d.Time))
+	if d.Learnt.ChildUID == d.Agent.ChildUID() {
+		d.Fleet.Learn(&d.Learnt, d.Time)
+	}
 	if d.Outage != nil && finding.Has(d.Findings, finding.FleetAgentSilent) && !finding.Has(d.Findings, finding.RancherUnavailable) {
 		d.Add(finding.RancherUnavailable.On("", "The Fleet agent is silent, and Rancher does not answer Remora either: %v.", d.Outage))
 	}
@@ -118,6 +123,7 @@ func (d *Diagnosis) checkMachines() {
 	case d.Machines == nil:
 	case d.Machines.Unreadable != nil:
 		d.Add(finding.CheckIncomplete.On(d.Registration.Ref, "The machines' check was skipped: %v.", d.Machines.Unreadable))
+		d.Undecided[v1alpha1.MachinesJoinedCondition] = "A Machine is unreadable: see CheckIncomplete."
 	case len(d.Machines.Machines) == 0:
 		d.Inapplicable[v1alpha1.MachinesJoinedCondition] = "The Cluster has no Machines."
 	default:
@@ -128,7 +134,7 @@ func (d *Diagnosis) checkMachines() {
 // take adds the verdict of the checks behind a condition.
 func (d *Diagnosis) take(condition string, verdict finding.Verdict) {
 	d.Add(verdict.Findings...)
-	d.Checked[condition] = !verdict.Undecided
+	d.Checked[condition], d.Undecided[condition] = verdict.Undecided == "", verdict.Undecided
 	d.Rechecks = append(d.Rechecks, verdict.RecheckAt)
 }
 
@@ -136,6 +142,9 @@ func (d *Diagnosis) take(condition string, verdict finding.Verdict) {
 func (s *Snapshot) Secrets() (secrets []string) {
 	if s.Agent != nil {
 		secrets = s.Agent.Secrets()
+	}
+	if s.Fleet != nil {
+		secrets = append(secrets, s.Fleet.Secrets()...)
 	}
 	return secrets
 }

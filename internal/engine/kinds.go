@@ -13,6 +13,7 @@ import (
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/diagnose/agent"
 	"github.com/remora/remora/internal/diagnose/fleet"
 	"github.com/remora/remora/internal/diagnose/machines"
 	"github.com/remora/remora/internal/management"
@@ -44,7 +45,7 @@ func Kinds(version capi.Version) []management.Kind {
 	kinds := []management.Kind{
 		{
 			Object:  &rancherv3.Cluster{},
-			Indexes: map[string]client.IndexerFunc{rancher.OwnerIndex: indexOwner},
+			Indexes: map[string]client.IndexerFunc{rancher.OwnerIndex: indexOwner, rancher.CAIndex: indexCA},
 			Trim:    trimRancherCluster,
 			Clusters: func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
 				owner, _ := rancher.Owner(obj) // A deleted one is no longer in the cache.
@@ -112,6 +113,11 @@ func indexOwner(obj client.Object) []string {
 	return nil
 }
 
+func indexCA(obj client.Object) []string {
+	cluster, _ := obj.(*rancherv3.Cluster)
+	return []string{rancher.CADigest(cluster.Status.CACert)}
+}
+
 func indexClaim(obj client.Object) []string {
 	provisioning, _ := obj.(*rancherv3.ProvisioningCluster)
 	return []string{provisioning.Status.ClusterName}
@@ -125,9 +131,9 @@ func trimMarks(obj client.Object) {
 func trimRancherCluster(obj client.Object) {
 	cluster, _ := obj.(*rancherv3.Cluster)
 	cluster.Status.Conditions = slices.Clone(slices.DeleteFunc(cluster.Status.Conditions, func(c rancherv3.Condition) bool {
-		return !slices.Contains([]string{"Connected", "AgentDeployed", "PreBootstrapped", "Ready"}, c.Type)
+		return !slices.Contains([]string{"Connected", "AgentDeployed", "PreBootstrapped", "Ready"}, c.Type) && !agent.BlamesWebhook(c)
 	}))
-	cluster.Status.CACert = ""
+	cluster.Status.CACert = rancher.CADigest(cluster.Status.CACert)
 	// Rancher keeps whole documents in these.
 	maps.DeleteFunc(cluster.Annotations, func(_, value string) bool { return len(value) > 256 })
 }

@@ -173,6 +173,10 @@ func (p pass) agentSources(ctx context.Context, seen *observation, child target.
 			defer cancel()
 			return rancher.ReadPullSecrets(ctx, p.Management.Live, registry)
 		},
+		Record: func(ctx context.Context, ownCA string) read.Result[agent.Record] {
+			return p.compareRecord(ctx, id, ownCA)
+		},
+		DryRun: client.NewDryRunClient(child),
 		Outage: func(ctx context.Context) error { return p.outage(ctx, seen) },
 	}
 }

@@ -34,7 +34,7 @@ func (p pass) status(seen *observation, d *Decision) v1alpha1.RancherImportStatu
 	}
 	cluster := d.Registration.Cluster
 	status.Conditions = report.Conditions(p.before.Conditions, report.Verdict{
-		Findings: findings, Checked: d.Checked, Inapplicable: d.Inapplicable, Rancher: d.Registration.Link.Cluster, Paused: cluster != nil && cluster.Paused,
+		Findings: findings, Checked: d.Checked, Undecided: d.Undecided, Inapplicable: d.Inapplicable, Rancher: d.Registration.Link.Cluster, Paused: cluster != nil && cluster.Paused,
 		Repairs: d.Repairs, StuckAfter: p.StuckAfter,
 	}, d.Time)
 	return status

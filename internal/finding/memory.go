@@ -77,3 +77,16 @@ func (m Memory) Stood(e *Entry) bool {
 func (m Memory) Confirmable(now time.Time) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m.Repaired)), func(a Attempt) bool { return a.Confirmable(now) })
 }
+
+// Repairing reports whether a repair is under way.
+func (m Memory) Repairing() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.Repaired)), func(a Attempt) bool { return a.UnderWay })
+}
+
+// RepairingAt reports whether one was then. Times from a child are right to within a second or two.
+func (m Memory) RepairingAt(t time.Time) bool {
+	const slack = 2 * time.Second
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.Repaired)), func(a Attempt) bool {
+		return t.After(a.Time.Add(-slack)) && (a.UnderWay || t.Before(a.End.Add(slack)))
+	})
+}

@@ -115,7 +115,7 @@ var (
 	AgentNotRunning = &Entry{
 		Reason: "AgentNotRunning", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
-		Meaning:   "The Deployment has no ready pod of its current spec. The message names the cause: admission, quota, scheduling, image pull, crash, DNS or TLS. A rollout in progress is not reported.",
+		Meaning:   "The Deployment has no ready pod of its current spec. The message names the cause: admission, quota, scheduling, image pull, an Event, memory, a panic, or a request that fails. An error that Remora does not know is in the evidence. A rollout in progress is not reported.",
 		Remedy:    "Look at the pod: kubectl -n cattle-system describe pod -l app=cattle-cluster-agent.",
 	}
 	CleanupInProgress = &Entry{
@@ -138,13 +138,13 @@ var (
 	}
 	AgentConnecting = &Entry{
 		Reason: "AgentConnecting", Area: ClusterAgent, Severity: v1alpha1.SeverityInfo, Undecided: true,
-		Meaning: "The agent is being rolled out, or its pod started less than --import-grace ago, and Rancher has yet to say Connected. Every import and every restart passes through this.",
+		Meaning: "The agent is being rolled out, or its pod started less than --import-grace ago, and Rancher has yet to say Connected and Ready. Every import and every restart passes through this.",
 		Remedy:  "Nothing to do. If it does not connect, RancherDisconnected or AgentNotRunning follows.",
 	}
 	RancherDisconnected = &Entry{
 		Reason: "RancherDisconnected", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.RancherConnectedCondition,
-		Meaning:   "Nothing is wrong with the agent in the child, and Rancher answers, yet Rancher says that the cluster is not connected.",
+		Meaning:   "Nothing is wrong with the agent in the child, and Rancher answers, yet Rancher says that the cluster is not connected. The message has the cause from the agent's log, and the evidence any error there that Remora does not know.",
 		Remedy:    "Read the agent's log (kubectl -n cattle-system logs -l app=cattle-cluster-agent), and check that the child can open a WebSocket to server-url through its DNS, proxy, firewall and Rancher's load balancer.",
 	}
 )

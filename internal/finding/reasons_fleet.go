@@ -12,6 +12,12 @@ var (
 		Meaning:   "The cluster has a Fleet Cluster, and the child has no fleet-agent workload, so no bundle is deployed. Fleet does not notice, and does not put it back. It is an Info until --stuck-after has passed.",
 		Remedy:    redeployFleetAgent,
 	}
+	FleetAgentNotRunning = &Entry{
+		Reason: "FleetAgentNotRunning", Area: FleetAgent, Severity: v1alpha1.SeverityError,
+		Condition: v1alpha1.FleetAgentHealthyCondition,
+		Meaning:   "The Fleet agent has no ready pod, whenever it last checked in. The message names the cause, as for AgentNotRunning. It is a Warning for an agent that is ready, and keeps being restarted.",
+		Remedy:    "Look at the pod: kubectl -n cattle-fleet-system describe pod -l app=fleet-agent.",
+	}
 	FleetAgentSilent = &Entry{
 		Reason: "FleetAgentSilent", Area: FleetAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.FleetAgentHealthyCondition,
@@ -27,7 +33,7 @@ var (
 	FleetRegistrationFailing = &Entry{
 		Reason: "FleetRegistrationFailing", Area: FleetAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.FleetAgentHealthyCondition,
-		Meaning:   "The Fleet agent loops on `Failed to register agent`, although its pod may be Ready. In `the server could not find the requested resource (post clusterregistrations.meta.k8s.io)` the group is an artefact: it means a plain 404 from the agent's apiServerURL. The message names the cause. Only a stale or missing bootstrap Secret or a rejected token is repaired, since a redeploy changes nothing else.",
+		Meaning:   "The Fleet agent loops on `Failed to register agent`, although its pod may be Ready. In `the server could not find the requested resource (post clusterregistrations.meta.k8s.io)` the group is an artefact: it means a plain 404 from the agent's apiServerURL. The message names the cause. A redeploy is offered unless the cause is known to lie elsewhere. While the workload is newer than --stuck-after, it is only reported.",
 		Remedy:    redeployFleetAgent,
 	}
 	FleetOwnerConflict = &Entry{

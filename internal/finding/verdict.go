@@ -5,8 +5,8 @@ import "time"
 // Verdict is the result of the checks of one area, where things may be under way and not yet stuck.
 type Verdict struct {
 	Findings []Finding
-	// Undecided is true if the lack of an Error does not show that all is well.
-	Undecided bool
+	// Undecided, if set, says why the lack of an Error does not show that all is well.
+	Undecided string
 	// RecheckAt is when something that is under way starts to count as stuck, or zero.
 	RecheckAt time.Time
 }

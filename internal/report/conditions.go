@@ -19,6 +19,8 @@ type Verdict struct {
 	Findings []finding.Finding
 	// Checked holds the conditions whose checks ran. The others are Unknown.
 	Checked map[string]bool
+	// Undecided says why, where no finding that stops the check does.
+	Undecided map[string]string
 	// Inapplicable holds the conditions that had nothing to check, each with the words to say so.
 	Inapplicable map[string]string
 	// Rancher is nil without a link.
@@ -77,7 +79,7 @@ func (v Verdict) unknown(conditionType string) metav1.Condition {
 	if f, ok := v.first(stops); ok {
 		return because(conditionType, metav1.ConditionUnknown, f)
 	}
-	return metav1.Condition{Type: conditionType, Status: metav1.ConditionUnknown, Reason: reasonNotChecked}
+	return metav1.Condition{Type: conditionType, Status: metav1.ConditionUnknown, Reason: reasonNotChecked, Message: v.Undecided[conditionType]}
 }
 
 func (v Verdict) ready() metav1.Condition {

@@ -83,6 +83,7 @@ var ErrReplaced = errors.New("the Cluster was deleted, or deleted and created ag
 type Child interface {
 	client.Client
 	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+	Probe(ctx context.Context, namespace, service, path string) error
 	NamespacedKinds() ([]schema.GroupVersionKind, error)
 	SeenGone(obj client.Object) bool
 	Skew() time.Duration

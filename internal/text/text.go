@@ -20,7 +20,7 @@ var secretShapes = []struct {
 		// JSON in base64, as in a JWT or a pull secret.
 		`eyJ[\w+/=-]{5,}(?:\.[\w-]+){0,2}`,
 		// A Rancher token has 54 characters of Kubernetes' random alphabet, and the agent logs half of them.
-		`\b[bcdfghjklmnpqrstvwxz2456789]{16,}\b`,
+		`(?:\b|_)[bcdfghjklmnpqrstvwxz2456789]{16,}(?:\b|_)`,
 	}, "|") + `)`)},
 	{pattern: regexp.MustCompile(`(?i)(token starting with |authorization\W+basic |(?:token|password|passwd|api_?key)(?:=|\\?":\s*\\?"))[^\s"\\&]+`)},
 	{pattern: regexp.MustCompile(`(://)[^\s/]*@`), after: "@"},

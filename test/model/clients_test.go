@@ -149,6 +149,7 @@ func (connection) NamespacedKinds() ([]schema.GroupVersionKind, error) {
 }
 
 func (connection) Log(context.Context, *corev1.Pod, string, bool) (string, error) { return "", nil }
+func (connection) Probe(context.Context, string, string, string) error            { return nil }
 func (connection) SeenGone(client.Object) bool                                    { return false }
 func (connection) Skew() time.Duration                                            { return 0 }
 func (connection) Failed(err error) error                                         { return err }

@@ -57,6 +57,7 @@ var (
 		namespaces, deployments, replicaSets, pods,
 		describe(&corev1.Secret{}, namespaced),
 		describe(&corev1.ConfigMap{}, namespaced),
+		describe(&corev1.Event{}, namespaced),
 		describe(&corev1.ServiceAccount{}, namespaced),
 		describe(&corev1.Service{}, namespaced),
 		describe(&corev1.Node{}, 0),

@@ -149,6 +149,8 @@ func fieldsOf(obj Object) fields.Set {
 	switch o := obj.(type) {
 	case *corev1.Secret:
 		set["type"] = string(o.Type)
+	case *corev1.Event:
+		set["type"] = o.Type
 	case *corev1.Pod:
 		set["spec.nodeName"], set["status.phase"] = o.Spec.NodeName, string(o.Status.Phase)
 	}

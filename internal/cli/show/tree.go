@@ -58,8 +58,10 @@ func (b branch) mark(conditions []metav1.Condition) (symbol string, s style, not
 		return "-", faint, ""
 	case c.Status == metav1.ConditionFalse:
 		return "✗", red, "because of " + c.Reason
+	case c.Status == metav1.ConditionUnknown && finding.Of(v1alpha1.Reason(c.Reason)).Area != "":
+		return "-", faint, "not checked, because of " + c.Reason
 	case c.Status == metav1.ConditionUnknown:
-		return "-", faint, "not checked"
+		return "-", faint, "not checked. " + c.Message
 	case c.Message != "":
 		return "-", faint, c.Message
 	default:

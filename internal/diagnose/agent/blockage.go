@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
@@ -107,7 +108,7 @@ func namespaceTerminating(s *Snapshot, now time.Time) []finding.Finding {
 	ns, _ := s.Namespace.Found()
 	f := finding.NamespaceTerminating.On(read.Ref(ns), "Namespace cattle-system is being deleted, so no agent can be put in it.")
 	if due := s.ourTime(*ns.DeletionTimestamp).Add(s.StuckAfter); now.Before(due) {
-		return one(f.ReportOnly("The agent is restored once the namespace is gone. If Rancher's own finalizers still hold it after --stuck-after, they are removed.").Until(due))
+		return one(heldByAPIs(f.ReportOnly("The agent is restored once the namespace is gone. If Rancher's own finalizers still hold it after --stuck-after, they are removed."), ns, true).Until(due))
 	}
 
 	var ours, others []string
@@ -129,10 +130,26 @@ func namespaceTerminating(s *Snapshot, now time.Time) []finding.Finding {
 	if len(others) > 0 {
 		f.Message += " Finalizers that are not Rancher's hold it: " + text.List(others, 3) + "."
 	}
+	return one(heldByAPIs(f, ns, len(ours)+len(others) > 0))
+}
+
+// heldByAPIs adds what the namespace controller cannot list or delete. more is true if the finding's own remedy holds too.
+func heldByAPIs(f finding.Finding, ns *corev1.Namespace, more bool) finding.Finding {
 	for _, c := range ns.Status.Conditions {
-		if c.Type == corev1.NamespaceDeletionDiscoveryFailure && c.Status == corev1.ConditionTrue {
-			f.Message += " An API group does not answer: " + text.Clean(c.Message, 300) + "."
+		switch names := workload.UnansweredAPIs(c.Message); {
+		case c.Status != corev1.ConditionTrue:
+		case c.Type == corev1.NamespaceDeletionDiscoveryFailure:
+			f.Message += " An API group does not answer: " + text.Steady(c.Message, 400) + "."
+			if !more {
+				f.Remedy = "The namespace then goes by itself, and the agent is restored."
+			}
+			if len(names) == 0 {
+				names = []string{"of that group"}
+			}
+			f.Remedy = workload.RepairAPIServices(names) + " " + f.Remedy
+		case c.Type == corev1.NamespaceDeletionContentFailure:
+			f = f.Showing(c.Message)
 		}
 	}
-	return one(f)
+	return f
 }

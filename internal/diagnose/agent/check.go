@@ -17,18 +17,18 @@ type check func(s *Snapshot, now time.Time) []finding.Finding
 
 // surroundings is what can stand in an agent's way.
 var surroundings = []check{
-	childIdentityChanged, cleanupJobs, webhookBlocking, namespaceTerminating, checkIncomplete,
+	childIdentityChanged, cleanupJobs, webhookBlocking, namespaceTerminating, apiServiceUnavailable, checkIncomplete,
 }
 
 // theAgent is what can be wrong with the agent itself.
 var theAgent = []check{
 	objectsMissing, permissionsChanged, agentScaledDown,
 	featuresWrong, credentialsStale, caChecksumMismatch, serviceAccountReplaced, agentSettingsPending,
-	agentNotRunning, rancherDeployFailing,
+	agentNotRunning, agentFlapping, rancherDeployFailing,
 }
 
 // afterwards is only worth asking of an agent that is otherwise right.
-var afterwards = []check{rancherDisconnected, redeployPending, agentVersionSkew, agentTokenExpiring}
+var afterwards = []check{connection, webhookUnreachable, redeployPending, agentVersionSkew, agentTokenExpiring}
 
 // Check lists what is wrong, causes first. An unread child has no findings.
 func Check(s *Snapshot, now time.Time) []finding.Finding {
@@ -63,7 +63,7 @@ func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 
 func checkIncomplete(s *Snapshot, _ time.Time) []finding.Finding {
 	err := cmp.Or(s.TokenOwner.Err(), s.CA.Err(), s.WebhookDeployment.Err(), s.WebhookEndpoints.Err(), s.ReplicaSets.Err(), s.Pods.Err(), s.Waiting.Err(),
-		s.ControlPlaneTaints.Err(), s.AuthDaemonSet.Err(), s.settingsErr())
+		s.ControlPlaneTaints.Err(), s.AuthDaemonSet.Err(), s.APIServices.Err(), s.AccountTokens.Err(), s.Record.Err(), s.settingsErr())
 	// Rancher is about to create a token, and the import endpoint would refuse a repair until then.
 	if err == nil || errors.Is(err, rancher.ErrNoTokens) {
 		return nil

@@ -202,13 +202,13 @@ func TestAgentNotRunningNamesTheCause(t *testing.T) {
 			s.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
 				Message: "0/3 nodes are available: 1 Insufficient cpu, 2 node(s) had untolerated taint {gpu: yes}. preemption: 0/3 nodes"}}
 		}), "no node can take it: Insufficient cpu, node(s) had untolerated taint {gpu: yes}."},
-		"no server":            {env(rancher.EnvServer, ""), "has no CATTLE_SERVER"},
-		"no credentials":       {container(func(c *corev1.Container) { c.VolumeMounts = nil }), "mounts nothing at /cattle-credentials"},
-		"image pull":           {waiting("ImagePullBackOff", ""), "image agent:1 cannot be pulled"},
-		"DNS":                  {waiting("CrashLoopBackOff", "ERROR: x/ping is not accessible (Could not resolve host: x)"), "cannot resolve the host of https://rancher.example.com"},
-		"TLS":                  {waiting("CrashLoopBackOff", "x509: certificate signed by unknown authority"), "does not trust the TLS certificate"},
-		"strict TLS, no CA":    {all(waiting("CrashLoopBackOff", ""), env(rancher.EnvStrictVerify, "true")), "the cacerts setting gives it no CA"},
-		"a log is never shown": {waiting("CrashLoopBackOff", "panic: private"), "container cluster-register keeps crashing"},
+		"no server":                         {env(rancher.EnvServer, ""), "has no CATTLE_SERVER"},
+		"no credentials":                    {container(func(c *corev1.Container) { c.VolumeMounts = nil }), "mounts nothing at /cattle-credentials"},
+		"image pull":                        {waiting("ImagePullBackOff", ""), "image agent:1 cannot be pulled"},
+		"DNS":                               {waiting("CrashLoopBackOff", "ERROR: x/ping is not accessible (Could not resolve host: x)"), "cannot resolve the host of https://rancher.example.com"},
+		"TLS":                               {waiting("CrashLoopBackOff", "x509: certificate signed by unknown authority"), "does not trust the TLS certificate"},
+		"strict TLS, no CA":                 {all(waiting("CrashLoopBackOff", ""), disconnected, env(rancher.EnvStrictVerify, "true")), "the cacerts setting gives it no CA"},
+		"an unknown error is only evidence": {waiting("CrashLoopBackOff", "level=fatal msg=private"), "keeps crashing: it ends with exit code 0, after an error that Remora does not know"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, findings := NewWithT(t), healthy("v2.15.0", tc.edit).findings()

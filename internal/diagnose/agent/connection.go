@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/fault"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/text"
 )
@@ -37,27 +38,35 @@ func (s *Snapshot) connecting(now time.Time) (finding.Finding, bool) {
 	// Pods that keep being replaced are each new.
 	end := s.Memory.Since(f, now).Add(max(s.StuckAfter, s.ConnectGrace))
 	if s.RolledOut() {
-		var started time.Time
-		for _, pod := range s.currentPods() {
-			at := pod.CreationTimestamp
-			if status := agentStatus(pod); status.RestartCount == 0 && status.State.Running != nil {
-				at = status.State.Running.StartedAt // The image may have taken long to pull.
-			}
-			started = slices.MaxFunc([]time.Time{started, s.ourTime(at)}, time.Time.Compare)
-		}
-		end = slices.MinFunc([]time.Time{end, started.Add(s.ConnectGrace)}, time.Time.Compare)
+		end = slices.MinFunc([]time.Time{end, s.startedAt().Add(s.ConnectGrace)}, time.Time.Compare)
 	}
 	return f.Until(end), now.Before(end) && !s.Memory.Stood(finding.RancherDisconnected)
 }
 
-func rancherDisconnected(s *Snapshot, now time.Time) []finding.Finding {
-	_, container, ok := s.Agent()
-	if !ok || s.Rancher.Connected() {
+// connection holds Rancher's word against an agent that is otherwise right.
+func connection(s *Snapshot, now time.Time) []finding.Finding {
+	_, _, deployed := s.Agent()
+	switch record, _ := s.Record.Found(); {
+	case !deployed:
 		return nil
+	case !s.Rancher.Connected():
+		return one(s.disconnected(now))
+	case record.Mismatch && s.hasOurToken():
+		return one(s.recordMismatch(record))
+	case s.RancherNotReady():
+		return one(s.notReady(now))
 	}
-	known := s.logged(container)
-	if f, connecting := s.connecting(now); connecting && known.what == "" {
-		return one(f)
+	return nil
+}
+
+func (s *Snapshot) disconnected(now time.Time) finding.Finding {
+	w := s.workload(now)
+	if evidence := wedged(w); evidence != "" && s.RolledOut() {
+		return s.tunnelWedged("Rancher says that the cluster is not connected. The agent lost its tunnel, and has not tried to connect again.", "Connected", now).Showing(evidence)
+	}
+	why := w.Logged()
+	if f, connecting := s.connecting(now); connecting && !why.Known() {
+		return f
 	}
 	verified := "objects, URL, CA checksum and features"
 	if s.hasOurToken() {
@@ -65,16 +74,20 @@ func rancherDisconnected(s *Snapshot, now time.Time) []finding.Finding {
 	}
 	f := finding.RancherDisconnected.On(s.rancherRef(), "Rancher says that the cluster is not connected. Rancher answers, and the agent's %s are right", verified)
 	switch {
+	case why.Known():
+		f.Message += "; its pod is ready, and its log says that " + why.What + "."
 	case !s.RolledOut():
 		f.Message += "; its rollout is in progress."
 		f.Remedy = "Wait for the agent's pod to start."
-	case known.what != "":
-		f.Message += "; its pod is ready, and its log says that " + known.what + "."
-		f.Remedy = known.remedy
+	case len(why.Evidence) > 0:
+		f.Message += "; its pod is ready, and its log has no error that Remora knows."
+	case s.LogErr != nil:
+		f.Message += "; its pod is ready, and its log cannot be read."
+		f = f.Showing(fault.Describe(s.LogErr))
 	default:
-		f.Message += "; its pod is ready."
+		f.Message += "; its pod is ready, and its log has no error."
 	}
-	return one(f)
+	return why.Support(f)
 }
 
 // applyNoise matches what kubectl prints before the cause: a line for each object, the whole patch, and a file name that is new on every try.
@@ -86,5 +99,5 @@ func rancherDeployFailing(s *Snapshot, _ time.Time) []finding.Finding {
 		return nil
 	}
 	return one(finding.RancherDeployFailing.On(s.rancherRef(), "Rancher's own deployment of the agent fails: %s.",
-		text.Clean(cmp.Or(applyNoise.ReplaceAllString(deployed.Message, ""), deployed.Reason, "it gives no reason"), 400)))
+		text.Steady(cmp.Or(applyNoise.ReplaceAllString(deployed.Message, ""), deployed.Reason, "it gives no reason"), 600)))
 }

@@ -1,63 +1,71 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
 
-const trustRemedy = "Have Rancher's ingress send the whole chain, and see that cacerts holds the CA of its certificate, or is empty with agent-tls-mode system-store. " + finding.ChangeCACerts
+// delivery ends a remedy that changes the agent's settings in Rancher.
+const delivery = " Remora delivers the change if the agent is cut off."
 
-// knownErrors are the lines of package/run.sh and cmd/agent/main.go that explain a failure.
-// A %s stands for Rancher's URL.
-var knownErrors = []struct {
-	line *regexp.Regexp
-	cause
+const (
+	trustRemedy = "Have Rancher's ingress send the whole chain, and see that cacerts holds the CA of its certificate, or is empty with agent-tls-mode system-store. " +
+		"Also look for a proxy that intercepts TLS. " + finding.ChangeCACerts
+	restartCommand  = "kubectl -n cattle-system rollout restart deployment cattle-cluster-agent"
+	strictWithoutCA = "Strict CA verification is enabled"
+)
+
+// ownErrors are the lines of package/run.sh and cmd/agent/main.go that are no failed request.
+// A %s stands for Rancher's URL. Without a remedy, it is the one for trust.
+var ownErrors = []struct {
+	line         *regexp.Regexp
+	what, remedy string
 }{
-	{regexp.MustCompile(`Could not resolve proxy|proxyconnect|CONNECT tunnel failed`), cause{
-		"its proxy does not let it reach %s", "Correct HTTPS_PROXY and NO_PROXY in the cluster's agent environment variables." + deliver}},
-	{regexp.MustCompile(`Could not resolve host|no such host|server misbehaving`), cause{
-		"DNS in the child cannot resolve the host of %s", "Fix DNS in the child, or add a host alias for Rancher to the agent."}},
-	{regexp.MustCompile(`Strict CA verification is enabled`), cause{
-		"TLS verification of %s is strict (agent-tls-mode), and the cacerts setting gives it no CA", trustRemedy}},
-	{regexp.MustCompile(`does not match given --ca-checksum|there is no CA certificate configured|does not look like an x509`), cause{
-		"the CA that %s serves to it does not match CATTLE_CA_CHECKSUM", trustRemedy}},
-	{regexp.MustCompile(`x509: |Certificate chain is not complete|tls: failed to verify`), cause{
-		"it does not trust the TLS certificate of %s", trustRemedy}},
-	{regexp.MustCompile(`bad handshake`), cause{
-		"its WebSocket to %s is refused", "If its Secret was changed while it ran, restart the agent. Otherwise check that proxies and Rancher's load balancer pass WebSocket upgrades on."}},
-	{regexp.MustCompile(`/ping is not accessible|i/o timeout|connection refused|no route to host`), cause{
-		"it cannot reach %s from the child", "Check firewalls, network policies and proxies between the child's pods and Rancher, and that the key url of the agent's Secret has that address too."}},
-	{regexp.MustCompile(`failed to apply feature args|jailer\.sh`), cause{
-		"it starts on default features, as a server and not as an agent of %s", "Check CATTLE_FEATURES against the agent's version."}},
+	{line: regexp.MustCompile(strictWithoutCA), what: "TLS verification of %s is strict (agent-tls-mode), and the cacerts setting gives it no CA"},
+	{line: regexp.MustCompile(`does not match given --ca-checksum|there is no CA certificate configured|does not look like an x509`),
+		what: "the CA that %s serves to it does not match CATTLE_CA_CHECKSUM"},
+	{regexp.MustCompile(`failed to apply feature args|jailer\.sh`),
+		"it starts on default features, as a server and not as an agent of %s", "Check CATTLE_FEATURES against the agent's version."},
 }
 
-// logged names the latest known error in the log, in our own words: a log may hold credentials.
-func (s *Snapshot) logged(container *corev1.Container) cause {
-	if container == nil {
-		return cause{}
+// workload is the agent as the diagnosis of pods takes it.
+func (s *Snapshot) workload(now time.Time) workload.Snapshot {
+	var env []corev1.EnvVar
+	_, container, deployed := s.Agent()
+	if deployed {
+		env = container.Env
 	}
-	server := text.URL(rancher.EnvValue(container.Env, rancher.EnvServer))
-	lines := strings.Split(s.Log, "\n")
-	if StrictTLS(container) && rancher.EnvValue(container.Env, rancher.EnvCAChecksum) == "" {
-		lines = append(lines, "Strict CA verification is enabled") // Certain from the spec, with or without a log.
+	server, trust := rancher.EnvValue(env, rancher.EnvServer), trustRemedy
+	if rancher.EnvValue(env, rancher.EnvCAChecksum) != s.Server.CAChecksum() {
+		trust = "The agent's CATTLE_CA_CHECKSUM differs from the cacerts setting: see CAChecksumMismatch."
 	}
-	for _, line := range slices.Backward(lines) {
-		for _, known := range knownErrors {
-			if known.line.MatchString(line) {
-				if known.remedy == trustRemedy && rancher.EnvValue(container.Env, rancher.EnvCAChecksum) != s.Server.CAChecksum() {
-					known.remedy = "The agent's CATTLE_CA_CHECKSUM differs from the cacerts setting: see CAChecksumMismatch."
+	signs := s.Signs
+	if signs.Log == "" && deployed && StrictTLS(container) && rancher.EnvValue(env, rancher.EnvCAChecksum) == "" && !s.Rancher.Connected() {
+		signs.Log = strictWithoutCA + ", and CATTLE_CA_CHECKSUM is empty" // Certain from the spec, also without a log.
+	}
+	return workload.Snapshot{
+		Signs: signs, Pods: s.currentPods(), StuckAfter: s.StuckAfter, Now: now, Skew: s.Skew,
+		Agent: workload.Agent{
+			Namespace: rancher.Namespace, Name: rancher.AgentName, Container: rancher.AgentContainer,
+			Ends:          workload.Ends{Server: server, API: s.Rancher.Status.APIEndpoint, Env: env},
+			Customization: "the Rancher cluster's agent customization", Delivery: delivery, Trust: trust,
+			Known: func(line string) workload.Cause {
+				for _, known := range ownErrors {
+					if known.line.MatchString(line) {
+						return workload.Cause{What: fmt.Sprintf(known.what, text.URL(server)), Remedy: cmp.Or(known.remedy, trust)}
+					}
 				}
-				return cause{fmt.Sprintf(known.what, server), known.remedy}
-			}
-		}
+				return workload.Cause{}
+			},
+		},
 	}
-	return cause{}
 }

@@ -21,6 +21,12 @@ func (s *Snapshot) Learn(now time.Time) (target.Identity, v1alpha1.Memory) {
 	m.HostsRancher = s.hostsRancher()
 	m.Repointed = m.Repointed && !s.Deployment.Absent()
 	m.UnappliedSettings = s.unappliedSettings(nil)
+	m.Unavailable = s.unavailable()
+	s.losses(now).Store(&m, v1alpha1.ConnectionLost)
+	s.replacements(now).Store(&m, v1alpha1.AgentReplaced)
+	if record, compared := s.Record.Found(); compared && !record.Mismatch {
+		m.RecordedCA = record.Digest
+	}
 	m.RemovedRBAC = nil
 	for _, slot := range s.Slots() {
 		if ref := read.Ref(slot.Blank); slot.Absent && isRBAC(slot.Blank) && s.removalMayBeMeant(slot.Blank) {

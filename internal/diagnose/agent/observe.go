@@ -14,15 +14,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
@@ -33,8 +31,8 @@ const maxListed = client.Limit(100)
 
 // Child is what Observe needs of a child.
 type Child interface {
-	client.Reader
-	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+	workload.Child
+	Probe(ctx context.Context, namespace, service, path string) error
 	NamespacedKinds() ([]schema.GroupVersionKind, error)
 	SeenGone(obj client.Object) bool
 	Skew() time.Duration
@@ -54,6 +52,10 @@ type Sources struct {
 	CA    func(ctx context.Context) (target.CAMatch, error)
 	// PullSecrets is rancher.ReadPullSecrets.
 	PullSecrets func(context.Context, rancher.Registry) (rancher.PullSecrets, error)
+	// Record is CompareRecord for this cluster.
+	Record func(ctx context.Context, ownCA string) read.Result[Record]
+	// DryRun sends the child writes that it does not store.
+	DryRun client.Writer
 	// Outage is as in the Snapshot.
 	Outage func(ctx context.Context) error
 }
@@ -65,10 +67,14 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 	c := from.Child
 	s.ReadAt = now
 	leftover := sync.OnceValue(func() read.Result[*corev1.Secret] { return leftoverCredentials(ctx, c) })
+	mutating := sync.OnceFunc(func() {
+		s.Mutating = read.Get[admissionv1.MutatingWebhookConfiguration](ctx, c, "", webhookConfiguration)
+	})
+	agentGone := c.SeenGone(&appsv1.Deployment{ObjectMeta: inNamespace(rancher.AgentName)})
 	read.Together(
 		func() {
 			// A restore would otherwise wait a round trip for this.
-			if c.SeenGone(&appsv1.Deployment{ObjectMeta: inNamespace(rancher.AgentName)}) && !c.SeenGone(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ns}}) {
+			if agentGone && !c.SeenGone(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ns}}) {
 				leftover()
 			}
 		},
@@ -78,17 +84,19 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 		func() { s.Namespace = read.Get[corev1.Namespace](ctx, c, "", ns) },
 		func() { s.Deployment = read.Get[appsv1.Deployment](ctx, c, ns, rancher.AgentName) },
 		func() { s.ServiceAccount = read.Get[corev1.ServiceAccount](ctx, c, ns, rancher.ServiceAccount) },
-		func() { s.Service = read.Get[corev1.Service](ctx, c, ns, rancher.AgentName) },
+		func() { s.observeServices(ctx, c) },
 		func() { s.AdminRole = read.Get[rbacv1.ClusterRole](ctx, c, "", rancher.AdminRole) },
 		func() { s.AdminBinding = read.Get[rbacv1.ClusterRoleBinding](ctx, c, "", rancher.AdminBinding) },
 		func() { s.ProxyRole = read.Get[rbacv1.ClusterRole](ctx, c, "", rancher.ProxyRole) },
 		func() { s.ProxyBinding = read.Get[rbacv1.ClusterRoleBinding](ctx, c, "", rancher.ProxyBinding) },
-		func() { s.RancherService = read.Get[corev1.Service](ctx, c, ns, "rancher") },
+		func() { s.APIServices = readAPIServices(ctx, c) },
 		func() {
 			s.Validating = read.Get[admissionv1.ValidatingWebhookConfiguration](ctx, c, "", webhookConfiguration)
 		},
 		func() {
-			s.Mutating = read.Get[admissionv1.MutatingWebhookConfiguration](ctx, c, "", webhookConfiguration)
+			if agentGone || !s.Rancher.Connected() {
+				mutating()
+			}
 		},
 		func() {
 			s.CleanupJobs = read.List[batchv1.JobList](ctx, c, client.InNamespace(metav1.NamespaceDefault),
@@ -108,7 +116,9 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 			s.observeCredentials(ctx, from, leftover)
 			s.observeFirstSight(ctx, from)
 		},
-		func() { s.observeWebhook(ctx, c) },
+		func() { s.observeWebhook(ctx, from, mutating, now) },
+		func() { s.observeRecord(ctx, from) },
+		func() { s.observeAccountTokens(ctx, c) },
 		func() { s.observeRedeploy(ctx, c) },
 		func() { s.observePullSecrets(ctx, from) },
 		func() { s.observePods(ctx, c, now) },
@@ -174,52 +184,43 @@ func (s *Snapshot) observeFirstSight(ctx context.Context, from Sources) {
 	}
 }
 
-func (s *Snapshot) observeWebhook(ctx context.Context, c client.Reader) {
-	if len(s.RanchersWebhooks()) == 0 {
-		return
+// observeServices gets three Services in one request.
+func (s *Snapshot) observeServices(ctx context.Context, c client.Reader) {
+	wanted := map[string]*read.Result[*corev1.Service]{rancher.AgentName: &s.Service, "rancher": &s.RancherService, webhookName: &s.WebhookService}
+	for _, result := range wanted {
+		*result = read.Absent[*corev1.Service]()
 	}
-	s.WebhookService = read.Get[corev1.Service](ctx, c, rancher.Namespace, webhookName)
-	switch {
-	case s.WebhookService.Absent():
-		s.WebhookDeployment = read.Get[appsv1.Deployment](ctx, c, rancher.Namespace, webhookName)
-	case !s.Rancher.Connected() || s.terminating() || !s.Deployment.Exists():
-		s.WebhookEndpoints = read.List[discoveryv1.EndpointSliceList](ctx, c, client.InNamespace(rancher.Namespace),
-			client.MatchingLabels{discoveryv1.LabelServiceName: webhookName}, maxListed)
+	err := read.Pages(ctx, c, &corev1.ServiceList{}, read.Paging{Size: 250, Most: 5000}, func(page *corev1.ServiceList) {
+		for _, service := range page.Items {
+			if result := wanted[service.Name]; result != nil {
+				*result = read.Found(&service)
+			}
+		}
+	}, client.InNamespace(rancher.Namespace))
+	if err != nil {
+		for _, result := range wanted {
+			*result = read.Failed[*corev1.Service](err)
+		}
 	}
 }
 
 func (s *Snapshot) observePods(ctx context.Context, c Child, now time.Time) {
 	d, ok := s.Deployment.Found()
-	if !ok || d.Spec.Selector == nil || !s.podsMatter(d, now) {
+	if !ok || d.Spec.Selector == nil {
 		return
 	}
 	own := []client.ListOption{client.InNamespace(rancher.Namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels), maxListed}
 	read.Together(
-		func() { s.ReplicaSets = read.List[appsv1.ReplicaSetList](ctx, c, own...) },
-		// Evicted pods pile up, and say nothing of the ones that replaced them.
-		func() { s.Pods = read.List[corev1.PodList](ctx, c, append(slices.Clip(own), notFailed)...) },
+		func() {
+			if !rolledOut(d) || s.Memory.Confirmable(now) {
+				s.ReplicaSets = read.List[appsv1.ReplicaSetList](ctx, c, own...)
+			}
+		},
+		func() { s.Pods = read.List[corev1.PodList](ctx, c, append(slices.Clip(own), workload.NotFailed)...) },
 	)
-	if s.Outage != nil {
-		return
+	if losses, replacements := s.flaps(now); s.Outage == nil && len(s.currentPods()) > 0 {
+		s.Signs = s.workload(now).Read(ctx, c, s.unavailable() || losses != nil || replacements != nil)
 	}
-	for _, pod := range s.currentPods() {
-		status := agentStatus(pod)
-		crashed := s.crashing(status, now)
-		if crashed || status.State.Running != nil && !s.Rancher.Connected() {
-			// Without a log the finding is less exact, and says where to look.
-			s.Log, _ = c.Log(ctx, pod, rancher.AgentContainer, crashed && status.State.Running != nil)
-			return
-		}
-	}
-}
-
-var notFailed = client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed))}
-
-// podsMatter spares a healthy child the two lists.
-func (s *Snapshot) podsMatter(d *appsv1.Deployment, now time.Time) bool {
-	account, ok := s.ServiceAccount.Found()
-	return !s.Rancher.Connected() || !rolledOut(d) || s.Memory.Confirmable(now) ||
-		s.Memory.Stood(finding.AgentNotRunning) || ok && account.CreationTimestamp.After(d.CreationTimestamp.Time)
 }
 
 func (s *Snapshot) observeFinalizers(ctx context.Context, c Child, now time.Time) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/internal/change"
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -30,7 +31,7 @@ func (s *Snapshot) RolledOut() bool {
 		return false
 	}
 	pods, listed := s.Pods.Found()
-	return !listed || !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil && podReady(&pod) })
+	return !listed || !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil && workload.Ready(&pod) })
 }
 
 // RollingSince reports whether pods are coming or going, which no watch of ours covers, and
@@ -49,19 +50,25 @@ func (s *Snapshot) RollingSince() (time.Time, bool) {
 	return s.ourTime(since), true
 }
 
+// podsKnown is true without the ReplicaSets where the Deployment says that all its pods are current.
+func (s *Snapshot) podsKnown() bool {
+	d, deployed := s.Deployment.Found()
+	return deployed && s.Pods.Exists() && (s.ReplicaSets.Exists() || rolledOut(d))
+}
+
 // currentPods leaves out the pods that are shutting down or belong to an earlier spec.
 func (s *Snapshot) currentPods() []*corev1.Pod {
-	d, deployed := s.Deployment.Found()
-	pods, listed := s.Pods.Found()
-	sets, setsListed := s.ReplicaSets.Found()
-	if !deployed || !listed || !setsListed {
+	if !s.podsKnown() {
 		return nil
 	}
+	d, _ := s.Deployment.Found()
+	pods, _ := s.Pods.Found()
+	sets, listed := s.ReplicaSets.Found()
 	var current []*corev1.Pod
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		owner := metav1.GetControllerOf(pod)
-		outdated := owner != nil && !slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
+		outdated := listed && owner != nil && !slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
 			return set.UID == owner.UID && metav1.IsControlledBy(&set, d) && set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation]
 		})
 		if pod.DeletionTimestamp == nil && !outdated {
@@ -69,19 +76,6 @@ func (s *Snapshot) currentPods() []*corev1.Pod {
 		}
 	}
 	return current
-}
-
-func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == conditionType {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func podReady(pod *corev1.Pod) bool {
-	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
 func agentStatus(pod *corev1.Pod) corev1.ContainerStatus {
@@ -93,24 +87,17 @@ func agentStatus(pod *corev1.Pod) corev1.ContainerStatus {
 	return corev1.ContainerStatus{}
 }
 
-// crashing looks through the moments of a crash loop in which the container runs: the agent has
-// no readiness probe, so it is Ready in each of them.
-func (s *Snapshot) crashing(status corev1.ContainerStatus, now time.Time) bool {
-	state, last := status.State, status.LastTerminationState.Terminated
-	switch {
-	case state.Waiting != nil:
-		return state.Waiting.Reason == "CrashLoopBackOff"
-	case state.Terminated != nil:
-		return state.Terminated.ExitCode != 0 && status.RestartCount > 0
-	case state.Running != nil:
-		return status.RestartCount > 1 && last != nil && last.ExitCode != 0 &&
-			last.FinishedAt.Sub(last.StartedAt.Time) < crashWindow && now.Sub(s.ourTime(state.Running.StartedAt)) < crashWindow
+// startedAt is when, by our clock, the newest of the current pods started for the first time.
+func (s *Snapshot) startedAt() (started time.Time) {
+	for _, pod := range s.currentPods() {
+		at := pod.CreationTimestamp
+		if status := agentStatus(pod); status.RestartCount == 0 && status.State.Running != nil {
+			at = status.State.Running.StartedAt // The image may have taken long to pull.
+		}
+		started = slices.MaxFunc([]time.Time{started, s.ourTime(at)}, time.Time.Compare)
 	}
-	return false
+	return started
 }
-
-// crashWindow is the longest run that still counts as part of a crash loop.
-const crashWindow = time.Minute
 
 // PredatesCredentials reports whether a pod of the current spec may have read its Secret before Remora wrote that,
 // which was not before began. Until the Deployment's controller has seen the spec, it is not known which pods are current.

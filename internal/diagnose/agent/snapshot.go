@@ -14,10 +14,12 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
@@ -55,12 +57,17 @@ type Snapshot struct {
 	RancherService read.Result[*corev1.Service]
 	CleanupJobs    read.Result[*batchv1.JobList]
 	Validating     read.Result[*admissionv1.ValidatingWebhookConfiguration]
-	Mutating       read.Result[*admissionv1.MutatingWebhookConfiguration]
+	// Mutating is read only where it may have outlived its Service.
+	Mutating read.Result[*admissionv1.MutatingWebhookConfiguration]
 	// CurrentToken is the token that a repair would give the agent.
 	CurrentToken read.Result[string]
 	// Credentials is the Secret that the Deployment mounts, or without a Deployment the newest one left behind.
 	Credentials    read.Result[*corev1.Secret]
 	WebhookService read.Result[*corev1.Service]
+
+	// If one of these fails, part of the check is skipped.
+	Pods        read.Result[*corev1.PodList]
+	APIServices read.Result[*apiregistrationv1.APIServiceList]
 
 	// These are read only when they can matter.
 	// TokenOwner is the Rancher cluster that accepts the token in Credentials, or "".
@@ -76,9 +83,12 @@ type Snapshot struct {
 	WebhookDeployment read.Result[*appsv1.Deployment]
 	WebhookEndpoints  read.Result[*discoveryv1.EndpointSliceList]
 	ReplicaSets       read.Result[*appsv1.ReplicaSetList]
-	Pods              read.Result[*corev1.PodList]
-	// Log is the tail of the agent's log. It is matched against known errors, and never shown.
-	Log string
+	workload.Signs
+	// WebhookError is how the API server failed to call a webhook that has a ready pod, if it did.
+	WebhookError string
+	// AccountTokens names the token Secrets of the agent's ServiceAccount.
+	AccountTokens read.Result[[]string]
+	Record        read.Result[Record]
 	// Waiting is the objects in a stuck cattle-system that wait on a finalizer.
 	Waiting read.Result[[]*metav1.PartialObjectMetadata]
 	// These are read while a redeploy may be needed.

@@ -4,27 +4,36 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/text"
 )
 
 // Check lists what is wrong with the Fleet agent.
 func Check(s *Snapshot, now time.Time) finding.Verdict {
-	v := finding.Verdict{Undecided: !s.checkingIn(now)}
+	var v finding.Verdict
+	switch {
+	case s.Workload.Absent():
+		v.Undecided = "It is not deployed."
+	case !s.checkingIn(now):
+		v.Undecided = "It was deployed less than --stuck-after ago, and has yet to check in."
+	}
 	ownerConflict(s, &v)
 	agentMissing(s, &v, now)
 	agentOverdue(s, &v, now)
+	agentNotRunning(s, &v, now)
 	releaseStuck(s, &v, now)
 	for i, f := range v.Findings {
-		if obstacle := s.redeployObstacle(); !f.ReportedOnly && !f.Is(finding.FleetReleaseStuck) && !f.Is(finding.FleetOwnerConflict) && obstacle != "" {
+		if obstacle := s.redeployObstacle(); !f.ReportedOnly && !f.Is(finding.FleetReleaseStuck) && !f.Is(finding.FleetOwnerConflict) && !f.Is(finding.FleetAgentNotRunning) && obstacle != "" {
 			v.Findings[i] = f.ReportOnly(obstacle + " " + f.Remedy)
 		}
 	}
 	if err := s.Err(); err != nil {
-		v.Undecided = true
+		v.Undecided = "Something could not be read: see CheckIncomplete."
 		v.Add(finding.CheckIncomplete.On(ref(s.Cluster()), "Part of the Fleet agent's check was skipped: %v.", err))
 	}
 	return v
@@ -78,39 +87,79 @@ func agentMissing(s *Snapshot, v *finding.Verdict, now time.Time) {
 	v.Add(f)
 }
 
-func agentOverdue(s *Snapshot, v *finding.Verdict, now time.Time) {
+// agentNotRunning leaves an agent that exits because it cannot register to the finding that says why.
+func agentNotRunning(s *Snapshot, v *finding.Verdict, now time.Time) {
 	w, ok := s.Workload.Found()
-	if !ok || !v.Reached(s.overdueAt(w), now) {
+	pods := s.workload(now)
+	if !ok || w.Replicas == 0 || !s.Pods.Exists() || finding.Has(v.Findings, finding.FleetRegistrationFailing) {
 		return
 	}
-	switch pod, _ := s.runningPod(); {
-	case cmp.Or(s.Config.Err(), s.Credentials.Err(), s.Bootstrap.Err(), s.Pods.Err()) != nil:
-		v.Add(s.silence(w, "the cause could not be read").ReportOnly("Read its log: " + s.logCommand() + "."))
-	case pod != nil && w.Replicas > 0 && s.unregistered():
-		v.Add(s.redeployInput(registrationFailing(s, w, now)))
-	default:
-		v.Add(s.redeployInput(agentSilent(s, w)))
+	look := func(f finding.Finding) finding.Finding {
+		return f.WithRemedy("Look at the pod: " + pods.DescribeCommand() + ".")
+	}
+	if why := pods.NotRunning(w.Conditions); why.Known() {
+		v.Add(why.Support(look(finding.FleetAgentNotRunning.On(w.Ref, "The Fleet agent has no ready pod, so no bundle is deployed: %s.", why.What))))
+	} else if why, over := pods.Restarting(); why.Known() {
+		v.Add(why.Support(look(finding.FleetAgentNotRunning.On(w.Ref, "The Fleet agent is ready now, but does not last: %s.", why.What))).As(v1alpha1.SeverityWarning).Until(over))
 	}
 }
 
-func agentSilent(s *Snapshot, w Workload) finding.Finding {
-	config, _ := s.Config.Found()
-	pod, _ := s.runningPod()
-	why := s.networkCause(text.URL(config.URL))
+func agentOverdue(s *Snapshot, v *finding.Verdict, now time.Time) {
+	w, ok := s.Workload.Found()
+	if !ok {
+		return
+	}
+	overdue, pods := v.Reached(s.overdueAt(w, now), now), s.workload(now)
+	registers := pods.Started() && w.Replicas > 0 && s.unregistered() && (!pods.NotRunning(w.Conditions).Known() || pods.Last(registering) != "")
+	var f finding.Finding
+	switch {
+	case now.Before(s.silentAt()):
+		return
+	case cmp.Or(s.Config.Err(), s.Credentials.Err(), s.Bootstrap.Err(), s.Pods.Err()) != nil:
+		if overdue {
+			v.Add(s.silence(w, "the cause could not be read").ReportOnly("Read its log: " + pods.LogCommand() + "."))
+		}
+		return
+	case overdue && registers:
+		f = registrationFailing(s, w, now)
+	case overdue:
+		f = agentSilent(s, w, pods)
+	// One look cannot tell a new workload from the latest of many, but its log shows that it fails.
+	case registers && strings.Contains(pods.Last(registering), "Failed to register") && !s.Memory.Repairing():
+		f = registrationFailing(s, w, now).As(v1alpha1.SeverityWarning)
+	default:
+		return
+	}
+	if young := !v.Reached(s.ours(w.Created).Add(s.StuckAfter), now); young && len(s.deploys(now).Recent(now.Add(s.Skew))) > 1 {
+		f.Message += " Its workload has been made anew " + s.deploys(now).Recent(now.Add(s.Skew)).Rate() + "."
+		f = f.ReportOnly("Find what keeps redeploying it: read the log of container fleet-agentmanagement of Deployment cattle-fleet-system/fleet-controller, " +
+			"and see whether the Fleet Cluster's spec keeps changing, or two Fleet Clusters lead to this child.")
+	} else if young && !f.ReportedOnly {
+		f = f.ReportOnly("Its workload is new, and is given --stuck-after. " + f.Remedy)
+	}
+	v.Add(s.redeployInput(f))
+}
+
+func agentSilent(s *Snapshot, w Workload, pods workload.Snapshot) finding.Finding {
+	logged := pods.Logged()
+	why := certain(logged)
 	switch {
 	case w.Replicas == 0:
 		return finding.FleetAgentSilent.On(w.Ref, "The Fleet agent has 0 replicas, so no bundle is deployed.").
 			ReportOnly("If that was not on purpose, scale it up.")
-	case pod == nil:
-		why = cause{"it has no running pod", fmt.Sprintf("See why: kubectl -n %s describe pods -l app=%s, and that namespace's events.", s.namespace(), agentName)}
-	case s.logged() == unauthorized:
+	case rejected(logged):
 		why = cause{what: "the management cluster rejects its credentials (Unauthorized), as it does after a restore of Rancher"}
-	case why.what == "":
+	case pods.NotRunning(w.Conditions).Known():
+		return s.silence(w, "its pod does not run").ReportOnly("See FleetAgentNotRunning.")
+	case !pods.Started():
+		why = cause{"it has no running pod", "See why: " + pods.DescribeCommand() + ", and that namespace's events."}
+	case !logged.Known():
 		// A sound agent looks like this until its next check-in, and a redeploy deletes its credentials.
-		return s.silence(w, "it is registered and its pod has started, and no known error could be read from its log").
-			ReportOnly("After an outage, wait for its next check-in. Otherwise compare the clock of its node with that of the child's API server, and read its log: " + s.logCommand() + ".")
+		why = cause{"it is registered and its pod has started, and no known error could be read from its log",
+			"After an outage, wait for its next check-in. Otherwise compare the clock of its node with that of the child's API server, and read its log: " + pods.LogCommand() + ". " +
+				"It is not known whether a redeploy helps. " + finding.FleetAgentSilent.Remedy}
 	}
-	return why.report(s.silence(w, why.what))
+	return why.report(s.silence(w, why.what), logged)
 }
 
 func (s *Snapshot) silence(w Workload, why string) finding.Finding {

@@ -61,6 +61,7 @@ func healthy(edits ...edit) *Snapshot {
 		Credentials: read.Found(&corev1.Secret{}),
 		Bootstrap:   read.Absent[Bootstrap](),
 		Pods: read.Found(&corev1.PodList{Items: []corev1.Pod{{Status: corev1.PodStatus{
+			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
 			ContainerStatuses: []corev1.ContainerStatus{{Name: agentName, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
 		}}}}),
 		Bundle: read.Found(&rancherv3.BundleDeployment{
@@ -84,7 +85,7 @@ func in[T any](field func(*Snapshot) *read.Result[T], do func(*T)) edit {
 	}
 }
 
-func workload(do func(*Workload)) edit {
+func workloadIs(do func(*Workload)) edit {
 	return in(func(s *Snapshot) *read.Result[Workload] { return &s.Workload }, do)
 }
 
@@ -100,7 +101,7 @@ func bundle(do func(*rancherv3.BundleDeployment)) edit {
 	return func(s *Snapshot) { b, _ := s.Bundle.Found(); do(b) }
 }
 
-func image(name string) edit { return workload(func(w *Workload) { w.Image = name }) }
+func image(name string) edit { return workloadIs(func(w *Workload) { w.Image = name }) }
 
 func logs(lines ...string) edit { return func(s *Snapshot) { s.Log = strings.Join(lines, "\n") } }
 
@@ -210,11 +211,11 @@ func TestCheck(t *testing.T) {
 
 		"one lost check-in is no fault":         {healthy(seen(29 * time.Minute)), "", ""},
 		"two are":                               {healthy(seen(31 * time.Minute)), silent, "since 2026-01-01T11:29:00Z"},
-		"the pod's own interval counts":         {healthy(seen(time.Hour), workload(func(w *Workload) { w.CheckIn = time.Hour })), "", ""},
-		"a new workload has its time":           {healthy(unregistered, workload(func(w *Workload) { w.Created = ago(time.Minute).Time })), "", ""},
-		"zero replicas may be on purpose":       {healthy(seen(time.Hour), workload(func(w *Workload) { w.Replicas = 0 })), silent, "0 replicas"},
+		"the pod's own interval counts":         {healthy(seen(time.Hour), workloadIs(func(w *Workload) { w.CheckIn = time.Hour })), "", ""},
+		"a new workload has its time":           {healthy(unregistered, workloadIs(func(w *Workload) { w.Created = ago(time.Minute).Time })), "", ""},
+		"zero replicas may be on purpose":       {healthy(seen(time.Hour), workloadIs(func(w *Workload) { w.Replicas = 0 })), silent, "0 replicas"},
 		"no pod is no case for a redeploy":      {healthy(unregistered, func(s *Snapshot) { s.Pods = read.Found(&corev1.PodList{}) }), silent, "no running pod"},
-		"nor is the network":                    {healthy(seen(time.Hour), logs("dial tcp: i/o timeout")), silent, "cannot reach"},
+		"nor is the network":                    {healthy(seen(time.Hour), logs("failed to report cluster status: dial tcp 192.0.2.7:443: i/o timeout")), silent, "cannot reach"},
 		"refused credentials are":               {healthy(seen(time.Hour), logs("no such host", "Unauthorized")), silent + redeploy, "restore"},
 		"an outage that is over is not":         {healthy(seen(time.Hour), logs("failed to report cluster status: 503 Service Unavailable")), silent, "next check-in"},
 		"unread pods hide only the cause":       {healthy(seen(time.Hour), logs("Unauthorized"), func(s *Snapshot) { s.Pods = read.Failed[*corev1.PodList](errUnread) }), silent + " CheckIncomplete/", "could not be read"},
@@ -235,18 +236,18 @@ func TestCheck(t *testing.T) {
 
 		"a slow clock does not age an install": {healthy(history(15*time.Minute, "1:pending-install"), behind(15*time.Minute)), "", ""},
 		"nor a check-in":                       {healthy(seen(time.Hour), logs("Unauthorized"), behind(time.Hour)), "", ""},
-		"nor a workload":                       {healthy(unregistered, workload(func(w *Workload) { w.Created = ago(time.Hour).Time }), behind(time.Hour)), "", ""},
-		"nor a bootstrap token":                {healthy(unregistered, bootstrap(func(b *Bootstrap) { b.Created = ago(13 * time.Hour).Time }), behind(2*time.Hour)), failing, "no known error"},
-		"nor does it make an old request new":  {healthy(unregistered, registration("ours", 50*time.Minute), behind(15*time.Minute)), failing, "no known error"},
+		"nor a workload":                       {healthy(unregistered, workloadIs(func(w *Workload) { w.Created = ago(time.Hour).Time }), behind(time.Hour)), "", ""},
+		"nor a bootstrap token":                {healthy(unregistered, bootstrap(func(b *Bootstrap) { b.Created = ago(13 * time.Hour).Time }), behind(2*time.Hour)), failing + redeploy, "no known error"},
+		"nor does it make an old request new":  {healthy(unregistered, registration("ours", 50*time.Minute), behind(15*time.Minute)), failing + redeploy, "no known error"},
 		"a fast clock hides no stuck release":  {healthy(history(-time.Hour, "1:pending-install"), seen(-2*time.Hour), behind(-2*time.Hour)), reset, ""},
 		"nor a silent agent":                   {healthy(seen(-time.Hour), behind(-2*time.Hour)), silent, ""},
 
 		"a 404 from the right URL is misrouting": {healthy(unregistered, logs(notFound)), failing, "no such CRD"},
 		"a stale URL is shown without its secrets": {healthy(unregistered, logs(notFound), bootstrap(func(b *Bootstrap) { b.URL = "https://u:hunter2@old.example.com?t=hunter2" })),
 			failing + redeploy, "is https://old.example.com, and"},
-		"spelling is not staleness":        {healthy(unregistered, bootstrap(func(b *Bootstrap) { b.Endpoint = Endpoint{"HTTPS://Rancher.example.com:443/", "CA\r\n"} })), failing, "no known error"},
-		"a stale CA is":                    {healthy(unregistered, logs("x509: unknown"), bootstrap(func(b *Bootstrap) { b.CA = "old" })), failing + redeploy, "apiServerCA"},
-		"the configured CA may be wrong":   {healthy(unregistered, logs("x509: unknown")), failing, "cattle-system/tls-ca"},
+		"spelling is not staleness":        {healthy(unregistered, bootstrap(func(b *Bootstrap) { b.Endpoint = Endpoint{"HTTPS://Rancher.example.com:443/", "CA\r\n"} })), failing + redeploy, "no known error"},
+		"a stale CA is":                    {healthy(unregistered, logs("x509: certificate signed by unknown authority"), bootstrap(func(b *Bootstrap) { b.CA = "old" })), failing + redeploy, "apiServerCA"},
+		"the configured CA may be wrong":   {healthy(unregistered, logs("x509: certificate signed by unknown authority")), failing, "cattle-system/tls-ca"},
 		"a URL with a path is the suspect": {healthy(unregistered, logs(notFound), both(serverURL+"/dashboard")), failing, "first suspect"},
 		"no URL cannot be deployed":        {healthy(unregistered, config(func(c *Config) { c.URL = "" })), failing, "no apiServerURL"},
 		"a missing CRD outranks the rest": {healthy(unregistered, bootstrap(func(b *Bootstrap) { b.CA = "old" }), func(s *Snapshot) { s.Registrations = read.Absent[*rancherv3.ClusterRegistrationList]() }),
@@ -257,13 +258,13 @@ func TestCheck(t *testing.T) {
 		"re-registering needs a bootstrap":     {healthy(seen(time.Hour), logs("Failed to register agent: looking up secret")), failing + redeploy, "is gone"},
 		"but the network is no bad credential": {healthy(seen(time.Hour), logs("Current credential failed, falling back to reregistering: dial tcp: i/o timeout", "Failed to register agent: looking up secret")), failing, "cannot reach " + serverURL},
 		"an ungranted request is Fleet's":      {healthy(unregistered, logs("no such host", "Waiting for secret"), registration("ours", time.Minute)), failing, "not granted"},
-		"another cluster's request is not":     {healthy(unregistered, registration("theirs", time.Minute)), failing, "no known error"},
-		"nor is one from before this deploy":   {healthy(unregistered, registration("ours", 2*time.Hour)), failing, "no known error"},
+		"another cluster's request is not":     {healthy(unregistered, registration("theirs", time.Minute)), failing + redeploy, "no known error"},
+		"nor is one from before this deploy":   {healthy(unregistered, registration("ours", 2*time.Hour)), failing + redeploy, "no known error"},
 		"Fleet 0.10 registers in an init container": {healthy(unregistered, logs("no such host"), func(s *Snapshot) {
 			pods, _ := s.Pods.Found()
 			status := &pods.Items[0].Status
 			status.InitContainerStatuses, status.ContainerStatuses = status.ContainerStatuses, nil
-			status.InitContainerStatuses[0].Name = registerContainer
+			status.InitContainerStatuses[0].Name = "fleet-agent-register"
 		}), failing, "DNS"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -336,7 +337,7 @@ func TestOnlyARecoveryConfirmsARepair(t *testing.T) {
 		awaited bool
 	}{
 		"a check-in of the new agent":    {healthy(), v1alpha1.RedeployFleetAgent, false},
-		"a check-in of the old one":      {healthy(workload(func(w *Workload) { w.Created = noon })), v1alpha1.RedeployFleetAgent, true},
+		"a check-in of the old one":      {healthy(workloadIs(func(w *Workload) { w.Created = noon })), v1alpha1.RedeployFleetAgent, true},
 		"no check-in":                    {healthy(unregistered), v1alpha1.RedeployFleetAgent, true},
 		"a redeploy not yet carried out": {healthy(func(s *Snapshot) { s.Cluster().Spec.RedeployAgentGeneration = 1 }), v1alpha1.RedeployFleetAgent, true},
 		"a deployed bundle":              {healthy(deployed), v1alpha1.ResetFleetRelease, false},

@@ -1,49 +1,55 @@
 package fleet
 
 import (
+	"cmp"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora/remora/internal/diagnose/workload"
+	"github.com/remora/remora/internal/text"
 )
 
-// logError is a kind of error in the agent's log.
-type logError int
-
-const (
-	noKnownError logError = iota
-	notFound
-	unauthorized
-	untrusted
-	unresolved
-	unreachable
+var (
+	// registering matches a line that Fleet logs when a registration starts, is under way, or fails.
+	registering = regexp.MustCompile(`Failed to register agent|falling back to reregistering|Waiting for secret`)
+	// roleGone matches a wait that never ends: the agent may not read the credentials that it waits for.
+	roleGone = regexp.MustCompile(`Waiting for secret .* forbidden.*\b[Rr]ole\b.* not found`)
 )
 
-// A line that Fleet logs when a registration starts, is under way, or fails.
-var registering = regexp.MustCompile(`Failed to register agent|falling back to reregistering|Waiting for secret`)
-
-var knownErrors = []struct {
-	line *regexp.Regexp
-	kind logError
-}{
-	// The agent waits for an answer, so whatever came before is over.
-	{regexp.MustCompile(`Waiting for secret`), noKnownError},
-	{regexp.MustCompile(`the server could not find the requested resource`), notFound},
-	{regexp.MustCompile(`Unauthorized|the server has asked for the client to provide credentials`), unauthorized},
-	{regexp.MustCompile(`x509: |tls: failed to verify`), untrusted},
-	{regexp.MustCompile(`no such host|server misbehaving`), unresolved},
-	{regexp.MustCompile(`i/o timeout|connection refused|no route to host|TLS handshake timeout|proxyconnect`), unreachable},
-}
-
-// logged is the latest known error in the log.
-func (s *Snapshot) logged() logError {
-	for _, line := range slices.Backward(strings.Split(s.Log, "\n")) {
-		for _, known := range knownErrors {
-			if known.line.MatchString(line) {
-				return known.kind
+// workload is the agent as the diagnosis of pods takes it.
+func (s *Snapshot) workload(now time.Time) workload.Snapshot {
+	w, _ := s.Workload.Found()
+	config, _ := s.Config.Found()
+	bootstrap, _ := s.Bootstrap.Found()
+	var current []*corev1.Pod
+	if pods, ok := s.Pods.Found(); ok {
+		for i := range pods.Items {
+			if pods.Items[i].DeletionTimestamp == nil {
+				current = append(current, &pods.Items[i])
 			}
 		}
 	}
-	return noKnownError
+	slices.SortStableFunc(current, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	return workload.Snapshot{
+		Signs: s.Signs, Pods: current, StuckAfter: s.StuckAfter, Now: now, Skew: s.Skew,
+		Agent: workload.Agent{
+			Namespace: s.namespace(), Name: agentName, Container: agentName,
+			Ends:          workload.Ends{Server: cmp.Or(bootstrap.URL, config.URL, s.Server.URL), API: s.Rancher.Status.APIEndpoint, Env: w.Env, ServerHasAPI: true},
+			Customization: "the Rancher cluster's Fleet agent customization",
+			Trust: "Put the CA of Rancher's certificate in key cacerts.pem of Secret cattle-system/tls-ca, with the chart value privateCA=true, and restart Rancher: its read-only setting cacerts follows. " +
+				"For a public CA, set agent-tls-mode to system-store. Also look for a proxy that intercepts TLS.",
+		},
+	}
+}
+
+// rejected reports whether the cause is credentials that Rancher does not take, which a redeploy replaces.
+func rejected(why workload.Cause) bool {
+	return why.Failure.Peer == workload.Rancher && why.Failure.Status == http.StatusUnauthorized
 }
 
 // unregistered includes an agent whose credentials were refused at its start, and that is still
@@ -52,4 +58,22 @@ func (s *Snapshot) unregistered() bool {
 	lines := strings.Split(strings.TrimSpace(s.Log), "\n")
 	// A stack trace follows each failure.
 	return s.Credentials.Absent() || s.Credentials.Exists() && slices.ContainsFunc(lines[max(0, len(lines)-20):], registering.MatchString)
+}
+
+var kubeconfigToken = regexp.MustCompile(`(?m)^\s*token: (\S+)`)
+
+// Secrets lists the agent's tokens and its proxy's password.
+func (s *Snapshot) Secrets() []string {
+	w, _ := s.Workload.Found()
+	bootstrap, _ := s.Bootstrap.Found()
+	secrets := []string{bootstrap.Token}
+	if credentials, ok := s.Credentials.Found(); ok {
+		if match := kubeconfigToken.FindSubmatch(credentials.Data["kubeconfig"]); match != nil {
+			secrets = append(secrets, string(match[1]))
+		}
+	}
+	for _, variable := range w.Env {
+		secrets = append(secrets, text.Password(variable.Value)...)
+	}
+	return secrets
 }

@@ -16,9 +16,8 @@ const (
 	localNamespace = "cattle-fleet-local-system"
 	agentName      = "fleet-agent"
 	bootstrapName  = "fleet-agent-bootstrap"
-	// Fleet 0.10 and 0.11 register and check in from containers of their own.
-	registerContainer = "fleet-agent-register"
-	statusContainer   = "fleet-agent-clusterstatus"
+	// Fleet 0.10 and 0.11 check in from a container of its own.
+	statusContainer = "fleet-agent-clusterstatus"
 )
 
 func bundleName(fleetCluster string) string { return rancher.ConcatName(agentName, fleetCluster) }

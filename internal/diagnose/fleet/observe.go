@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 )
@@ -29,8 +30,7 @@ import (
 
 // Child is what Observe needs of a child.
 type Child interface {
-	client.Reader
-	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+	workload.Child
 	Skew() time.Duration
 }
 
@@ -62,26 +62,26 @@ func Observe(ctx context.Context, s *Snapshot, child Child, live client.Reader, 
 		s.Bundle = readBundle(ctx, live, s.Cluster())
 	}
 	w, exists := s.Workload.Found()
-	overdue := exists && !now.Before(s.overdueAt(w))
-	if overdue || s.Workload.Absent() {
+	silent := exists && !now.Before(s.silentAt())
+	if silent || s.Workload.Absent() {
 		s.Config = readConfig(ctx, live, s.Cluster())
 	}
-	if !overdue {
+	pods := func() {
+		s.Pods = read.List[corev1.PodList](ctx, child, client.InNamespace(ns), client.MatchingLabels{"app": agentName}, workload.NotFailed, client.Limit(100))
+	}
+	switch {
+	case silent:
+		read.Together(pods,
+			func() { s.Credentials = read.Get[corev1.Secret](ctx, child, ns, agentName) },
+			func() { s.Bootstrap = readBootstrap(ctx, child, ns) },
+		)
+	case exists && s.podsInDoubt(w, now):
+		pods()
+	default:
 		return
 	}
-	read.Together(
-		func() { s.Credentials = read.Get[corev1.Secret](ctx, child, ns, agentName) },
-		func() { s.Bootstrap = readBootstrap(ctx, child, ns) },
-		func() {
-			s.Pods = read.List[corev1.PodList](ctx, child, client.InNamespace(ns), client.MatchingLabels{"app": agentName}, client.Limit(100))
-			if pod, container := s.runningPod(); pod != nil {
-				// Without a log the finding is less exact, and says where to look.
-				s.Log, _ = child.Log(ctx, pod, container, false)
-			}
-		},
-	)
-	if s.unregistered() {
-		s.Registrations = readRegistrations(ctx, live, s.Cluster(), s.logged() == noKnownError)
+	if s.Signs = s.workload(now).Read(ctx, child, silent); silent && s.unregistered() {
+		s.Registrations = readRegistrations(ctx, live, s.Cluster(), !s.workload(now).Logged().Known())
 	}
 }
 
@@ -124,11 +124,12 @@ func convert[T, U any](r read.Result[T], f func(T) U) read.Result[U] {
 }
 
 func readWorkload(ctx context.Context, child client.Reader, namespace string) read.Result[Workload] {
-	view := func(obj client.Object, replicas *int32, pod corev1.PodSpec) Workload {
+	view := func(obj client.Object, replicas *int32, ready int32, pod corev1.PodSpec) Workload {
 		w := Workload{Ref: read.Ref(obj), Created: obj.GetCreationTimestamp().Time, Replicas: ptr.Deref(replicas, 1)}
+		w.Unready = ready < w.Replicas
 		for _, container := range pod.Containers {
 			if container.Name == agentName {
-				w.Image = container.Image
+				w.Image, w.Env = container.Image, container.Env
 			}
 			interval, _ := time.ParseDuration(rancher.EnvValue(container.Env, "CHECKIN_INTERVAL"))
 			if interval > 0 && (container.Name == agentName || container.Name == statusContainer) {
@@ -138,10 +139,14 @@ func readWorkload(ctx context.Context, child client.Reader, namespace string) re
 		return w
 	}
 	if d := read.Get[appsv1.Deployment](ctx, child, namespace, agentName); !d.Absent() {
-		return convert(d, func(d *appsv1.Deployment) Workload { return view(d, d.Spec.Replicas, d.Spec.Template.Spec) })
+		return convert(d, func(d *appsv1.Deployment) Workload {
+			w := view(d, d.Spec.Replicas, d.Status.ReadyReplicas, d.Spec.Template.Spec)
+			w.Conditions = d.Status.Conditions
+			return w
+		})
 	}
 	return convert(read.Get[appsv1.StatefulSet](ctx, child, namespace, agentName), func(set *appsv1.StatefulSet) Workload {
-		return view(set, set.Spec.Replicas, set.Spec.Template.Spec)
+		return view(set, set.Spec.Replicas, set.Status.ReadyReplicas, set.Spec.Template.Spec)
 	})
 }
 
@@ -173,14 +178,15 @@ func readBootstrap(ctx context.Context, child client.Reader, namespace string) r
 		}
 	}
 	return convert(result, func(secret *corev1.Secret) Bootstrap {
-		b := Bootstrap{Created: secret.CreationTimestamp.Time, Endpoint: Endpoint{string(secret.Data[urlKey]), string(secret.Data[caKey])}}
+		b := Bootstrap{Created: secret.CreationTimestamp.Time, Token: string(secret.Data["token"]), Endpoint: Endpoint{string(secret.Data[urlKey]), string(secret.Data[caKey])}}
 		var values struct {
-			URL string `json:"apiServerURL"`
-			CA  string `json:"apiServerCA"`
+			URL   string `json:"apiServerURL"`
+			CA    string `json:"apiServerCA"`
+			Token string `json:"token"`
 		}
 		// The agent too falls back on the keys if the values do not parse.
 		if data := secret.Data["values"]; len(data) > 0 && yaml.Unmarshal(data, &values) == nil {
-			b.Endpoint = Endpoint(values)
+			b.Endpoint, b.Token = Endpoint{values.URL, values.CA}, values.Token
 		}
 		return b
 	})

@@ -112,7 +112,7 @@ func TestEndpointsAreReadAsFleetReadsThem(t *testing.T) {
 		To(Equal(read.Found(Config{Endpoint{"https://own", "CA"}, "Secret prod/route", true})))
 	g.Expect(readConfig(t.Context(), holding(shared("{")), c).Err()).To(MatchError(ContainSubstring("not Fleet's JSON")))
 	g.Expect(readBootstrap(t.Context(), holding(secret(bootstrapName, "values", "apiServerURL: https://yaml\r\napiServerCA: CA\r\ntoken: t\r\n")), "prod")).
-		To(Equal(read.Found(Bootstrap{Endpoint: Endpoint{"https://yaml", "CA"}})))
+		To(Equal(read.Found(Bootstrap{Endpoint: Endpoint{"https://yaml", "CA"}, Token: "t"})))
 	g.Expect(readBootstrap(t.Context(), holding(secret(bootstrapName, "values", strings.Repeat("- {}\n", 50_000))), "prod").Err()).To(MatchError(ContainSubstring("limit of 20000 values")))
 }
 

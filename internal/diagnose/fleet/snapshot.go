@@ -6,11 +6,14 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
@@ -35,14 +38,13 @@ type Snapshot struct {
 	// Bundle is read while the release is blocked, or its repair unconfirmed.
 	Bundle read.Result[*rancherv3.BundleDeployment]
 
-	// These are read only when the agent is missing or overdue.
+	// These are read only when the agent is missing or silent, and its pods also when they are in doubt.
 	Config read.Result[Config]
 	// Credentials is the Secret that a registration leaves behind. Only its presence matters.
 	Credentials read.Result[*corev1.Secret]
 	Bootstrap   read.Result[Bootstrap]
 	Pods        read.Result[*corev1.PodList]
-	// Log is the tail of the agent's log. It is matched against known errors, and never shown.
-	Log string
+	workload.Signs
 	// Registrations holds those of this Fleet Cluster, and is absent if their CRD is.
 	Registrations read.Result[*rancherv3.ClusterRegistrationList]
 }
@@ -56,6 +58,11 @@ type Workload struct {
 	Image string
 	// CheckIn is the time between check-ins, or 0 if the pod does not say.
 	CheckIn time.Duration
+	// Env is the variables of the agent's own container, and Conditions those of a Deployment.
+	Env        []corev1.EnvVar
+	Conditions []appsv1.DeploymentCondition
+	// Unready is true if it has fewer ready pods than it is to have.
+	Unready bool
 }
 
 // Endpoint is where an agent registers. It is compared, and never contacted.
@@ -70,9 +77,11 @@ type Config struct {
 	Routed bool
 }
 
-// Bootstrap is the Secret that an agent registers with, less its token.
+// Bootstrap is the Secret that an agent registers with.
 type Bootstrap struct {
 	Endpoint
+	// Token is only kept out of evidence.
+	Token   string
 	Created time.Time
 }
 
@@ -158,29 +167,48 @@ func (s *Snapshot) checkingIn(now time.Time) bool {
 	return s.Workload.Exists() && !s.lastSeen().IsZero() && now.Before(s.silentAt())
 }
 
-// overdueAt is silentAt, but gives a new workload its time.
-func (s *Snapshot) overdueAt(w Workload) time.Time {
-	return slices.MaxFunc([]time.Time{s.silentAt(), s.ours(w.Created).Add(s.StuckAfter)}, time.Time.Compare)
+// deploys is when the agent has had a new workload since it last checked in on time.
+func (s *Snapshot) deploys(now time.Time) finding.Times {
+	times := finding.TimesOf(s.Memory.Memory, v1alpha1.FleetAgentReplaced)
+	switch w, exists := s.Workload.Found(); {
+	case s.checkingIn(now):
+		return nil
+	case exists:
+		return times.With(w.Created)
+	}
+	return times
 }
 
-// runningPod returns the newest pod in which the agent has started, and the container that is at work.
-func (s *Snapshot) runningPod() (pod *corev1.Pod, container string) {
-	pods, ok := s.Pods.Found()
-	if !ok {
-		return nil, ""
-	}
-	for i := range pods.Items {
-		p := &pods.Items[i]
-		if p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodFailed || pod != nil && !pod.CreationTimestamp.Before(&p.CreationTimestamp) {
-			continue
-		}
-		for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
-			started := status.State.Running != nil || status.Name == agentName && status.RestartCount > 0
-			if started && (status.Name == agentName || status.Name == registerContainer) {
-				pod, container = p, status.Name
-				break
-			}
+// Learn adds to a memory what the next pass must know.
+func (s *Snapshot) Learn(m *v1alpha1.Memory, now time.Time) {
+	s.deploys(now).Store(m, v1alpha1.FleetAgentReplaced)
+}
+
+// overdueAt is silentAt, but gives a new workload its time. One that merely replaces another that
+// did not check in gets none of its own, unless a repair has asked for it.
+func (s *Snapshot) overdueAt(w Workload, now time.Time) time.Time {
+	began := s.ours(w.Created)
+	for _, created := range slices.Backward(s.deploys(now)) {
+		if began = s.ours(created.Time); s.Memory.RepairingAt(began) {
+			break
 		}
 	}
-	return pod, container
+	return slices.MaxFunc([]time.Time{s.silentAt(), began.Add(s.StuckAfter)}, time.Time.Compare)
+}
+
+// podsInDoubt spares a healthy agent the list of its pods. A container that is restarted makes its Deployment
+// unavailable for a moment, which is then newer than the last rollout.
+func (s *Snapshot) podsInDoubt(w Workload, now time.Time) bool {
+	var available, progressed time.Time
+	for _, c := range w.Conditions {
+		switch c.Type {
+		case appsv1.DeploymentAvailable:
+			available = c.LastTransitionTime.Time
+		case appsv1.DeploymentProgressing:
+			progressed = c.LastUpdateTime.Time
+		default:
+			return true
+		}
+	}
+	return w.Unready || s.Memory.Stood(finding.FleetAgentNotRunning) || available.After(progressed) && now.Sub(s.ours(available)) < finding.RecurrenceWindow
 }

@@ -21,7 +21,10 @@ const minPlanPoll = 5 * time.Second
 
 // Check gives one finding for each way in which machines are stuck, however many they are.
 func Check(s *Snapshot, now time.Time) finding.Verdict {
-	v := finding.Verdict{Undecided: slices.ContainsFunc(s.Machines, joining)}
+	var v finding.Verdict
+	if slices.ContainsFunc(s.Machines, joining) {
+		v.Undecided = "A Machine has yet to join."
+	}
 	for _, m := range s.Machines {
 		if state, due := s.state(m); joining(m) && v.Reached(due, now) && state == awaitingPlan {
 			v.Reached(now.Add(max(s.StuckAfter, minPlanPoll)), now) // A plan that comes now is not stuck before then.

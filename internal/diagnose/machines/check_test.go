@@ -130,7 +130,7 @@ func TestHundredsOfMachinesGiveOneBoundedFinding(t *testing.T) {
 func TestAMachineOnItsWayIsNotCalledJoined(t *testing.T) {
 	g := NewWithT(t)
 	v := Check(plain(it(func(m *capi.Machine) { m.Created = noon })), noon)
-	g.Expect(v.Undecided).To(BeTrue())
+	g.Expect(v.Undecided).NotTo(BeEmpty())
 	g.Expect(v.RecheckAt).To(Equal(noon.Add(10 * time.Minute)))
 }
 

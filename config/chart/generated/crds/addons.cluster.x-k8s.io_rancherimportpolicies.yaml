@@ -76,6 +76,7 @@ spec:
                   - CorrectAgent
                   - DeliverAgentSettings
                   - ScaleUpAgent
+                  - RestartAgent
                   - RequestRancherRedeploy
                   - ResetFleetRelease
                   - RedeployFleetAgent
@@ -158,6 +159,7 @@ spec:
                   - CorrectAgent
                   - DeliverAgentSettings
                   - ScaleUpAgent
+                  - RestartAgent
                   - RequestRancherRedeploy
                   - ResetFleetRelease
                   - RedeployFleetAgent

@@ -171,6 +171,7 @@ spec:
                       - CorrectAgent
                       - DeliverAgentSettings
                       - ScaleUpAgent
+                      - RestartAgent
                       - RequestRancherRedeploy
                       - ResetFleetRelease
                       - RedeployFleetAgent
@@ -255,6 +256,10 @@ spec:
                 description: rancherCluster is the ID of the linked Rancher cluster,
                   or of the last one if it is gone.
                 type: string
+              recordedCA:
+                description: recordedCA is a digest of the CA that Rancher has on
+                  record, since that was last found to be this child's.
+                type: string
               recurrences:
                 description: recurrences has the latest times of what is a fault only
                   if it keeps happening.
@@ -320,6 +325,7 @@ spec:
                       - CorrectAgent
                       - DeliverAgentSettings
                       - ScaleUpAgent
+                      - RestartAgent
                       - RequestRancherRedeploy
                       - ResetFleetRelease
                       - RedeployFleetAgent
@@ -472,6 +478,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              unavailable:
+                description: unavailable is true if Rancher's Connected or Ready was
+                  last seen False.
+                type: boolean
               unproven:
                 description: unproven is true while that child has only been seen,
                   and not shown to be the Rancher cluster's.

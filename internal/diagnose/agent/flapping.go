@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+)
+
+// flapsFrom is how often in an hour is too often. An import, or an upgrade of Rancher's three pods, stays below it.
+const flapsFrom = 4
+
+func (s *Snapshot) unavailable() bool { return !s.Rancher.Connected() || s.RancherNotReady() }
+
+// losses is when Rancher lost an agent that was in place. What an outage or a repair explains is left out.
+func (s *Snapshot) losses(now time.Time) finding.Times {
+	known := s.known()
+	times := finding.TimesOf(known, v1alpha1.ConnectionLost)
+	if known.ChildUID == "" || known.Unavailable || !s.unavailable() || s.Outage != nil || s.Memory.Repairing() || !s.RolledOut() {
+		return times
+	}
+	return times.Recent(now).With(now)
+}
+
+// replacements is when the agent got new pods, other than by a repair. While one replica stays, so does the tunnel.
+func (s *Snapshot) replacements(now time.Time) finding.Times {
+	times, pods := finding.TimesOf(s.known(), v1alpha1.AgentReplaced), s.currentPods()
+	if len(pods) == 0 {
+		return times
+	}
+	oldest := slices.MinFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }).CreationTimestamp
+	if created := s.ourTime(oldest); now.Sub(created) >= finding.RecurrenceWindow || s.Memory.RepairingAt(created) || len(times) > 0 && !oldest.After(times[len(times)-1].Time) {
+		return times
+	}
+	return times.Recent(now.Add(s.Skew)).With(oldest.Time)
+}
+
+func (s *Snapshot) flaps(now time.Time) (losses, replacements finding.Times) {
+	often := func(times finding.Times) finding.Times {
+		if len(times) < flapsFrom {
+			return nil
+		}
+		return times
+	}
+	return often(s.losses(now).Recent(now)), often(s.replacements(now).Recent(now.Add(s.Skew)))
+}
+
+func agentFlapping(s *Snapshot, now time.Time) []finding.Finding {
+	w := s.workload(now)
+	switch losses, replacements := s.flaps(now); {
+	case replacements != nil:
+		f := finding.AgentFlapping.On(Ref, "The agent has had a new pod %s, and each cuts the cluster off for a while.", replacements.Rate()).From("pods")
+		if why := w.Evictions(); why.Known() {
+			f.Message += " At least once, " + why.What + "."
+			return one(why.Support(f))
+		}
+		return one(f.WithRemedy("Find what replaces it. `kubectl -n cattle-system rollout history deployment cattle-cluster-agent` shows whether its spec keeps changing, " +
+			"as when Rancher and a GitOps tool undo each other. If not, look for evictions, a descheduler or nodes that come and go."))
+	case losses != nil:
+		return one(finding.AgentFlapping.On(s.rancherRef(), "Rancher has lost the cluster %s.", losses.Rate()).From("connection").Showing(w.Last(tunnelLost)))
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package agent
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/remora/remora/internal/diagnose/workload"
+	"github.com/remora/remora/internal/finding"
+)
+
+var (
+	// tunnelEvent matches each line with which remotedialer's client starts, makes or loses a connection.
+	tunnelEvent = regexp.MustCompile(`Connecting to (proxy|wss)|Connected to proxy|Failed to connect to proxy|Remotedialer proxy error|to close remotedialer`)
+	tunnelLost  = regexp.MustCompile(`Remotedialer proxy error|to close remotedialer|websocket: close`)
+)
+
+// wedged is the line that shows an agent to be stuck in closing its tunnel, or nothing. One that
+// gets past that connects again within ten seconds, and says so.
+func wedged(w workload.Snapshot) string {
+	if line := w.Last(tunnelEvent); strings.Contains(line, "to close remotedialer") {
+		return line
+	}
+	return ""
+}
+
+// tunnelWedged gives the agent a minute, from when Rancher took that condition back, to get free by itself.
+func (s *Snapshot) tunnelWedged(message, condition string, now time.Time) finding.Finding {
+	f := finding.TunnelWedged.On(Ref, "%s", message).From(s.deploymentUID())
+	if due := s.since(f, condition, now).Add(min(time.Minute, s.StuckAfter)); now.Before(due) {
+		f = f.ReportOnly("If this lasts for a minute, restart the agent: " + restartCommand + ".").Until(due)
+	}
+	return f
+}

@@ -1,0 +1,150 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/text"
+)
+
+// container is one container of a pod, init containers included.
+type container struct {
+	corev1.ContainerStatus
+	pod  *corev1.Pod
+	init bool
+}
+
+func (c container) String() string {
+	if c.init {
+		return "init container " + text.Short(c.Name)
+	}
+	return "container " + text.Short(c.Name)
+}
+
+func (c container) spec() corev1.Container {
+	for _, spec := range slices.Concat(c.pod.Spec.InitContainers, c.pod.Spec.Containers) {
+		if spec.Name == c.Name {
+			return spec
+		}
+	}
+	return corev1.Container{Image: c.Image}
+}
+
+func (c container) exit() corev1.ContainerStateTerminated {
+	return ptr.Deref(cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated), corev1.ContainerStateTerminated{})
+}
+
+func (c container) waiting() corev1.ContainerStateWaiting {
+	return ptr.Deref(c.State.Waiting, corev1.ContainerStateWaiting{})
+}
+
+// containers lists init containers, then the agent's own, then any sidecar.
+func (s Snapshot) containers(pod *corev1.Pod) (all []container) {
+	for _, status := range pod.Status.InitContainerStatuses {
+		all = append(all, container{status, pod, true})
+	}
+	for _, own := range []bool{true, false} {
+		for _, status := range pod.Status.ContainerStatuses {
+			if (status.Name == s.Container) == own {
+				all = append(all, container{status, pod, false})
+			}
+		}
+	}
+	return all
+}
+
+func (s Snapshot) first(match func(container) bool) (container, bool) {
+	for _, pod := range s.Pods {
+		for _, c := range s.containers(pod) {
+			if match(c) {
+				return c, true
+			}
+		}
+	}
+	return container{}, false
+}
+
+// own leaves out a sidecar, whose errors say nothing of the way to Rancher.
+func (s Snapshot) own(c container) bool {
+	return c.Name == s.Container || strings.HasPrefix(c.Name, s.Name)
+}
+
+func (s Snapshot) atWork(c container) bool { return s.own(c) && c.State.Running != nil }
+
+// Started reports whether the agent's program has run in one of its pods.
+func (s Snapshot) Started() bool {
+	_, started := s.first(func(c container) bool { return s.atWork(c) || s.own(c) && s.crashing(c) })
+	return started
+}
+
+// crashWindow is the longest run that still counts as part of a crash loop.
+const crashWindow = time.Minute
+
+// crashing looks through the moments of a crash loop in which the container runs: the agents have
+// no readiness probe, so they are Ready in each of them.
+func (s Snapshot) crashing(c container) bool {
+	switch state, last := c.State, c.LastTerminationState.Terminated; {
+	case state.Waiting != nil:
+		return state.Waiting.Reason == "CrashLoopBackOff"
+	case state.Terminated != nil:
+		return state.Terminated.ExitCode != 0 && c.RestartCount > 0
+	case state.Running != nil:
+		return c.RestartCount > 1 && last != nil && last.ExitCode != 0 &&
+			last.FinishedAt.Sub(last.StartedAt.Time) < crashWindow && s.age(state.Running.StartedAt) < crashWindow
+	}
+	return false
+}
+
+// steadyAt is when a container that has been restarted again and again has shown that this is over: it has
+// run three times as long as before. It is zero for one that has not, or whose runs are long.
+func (s Snapshot) steadyAt(c container) time.Time {
+	const often, least = 3, 5 * time.Minute
+	last := c.LastTerminationState.Terminated
+	if c.State.Running == nil || last == nil || c.RestartCount < often {
+		return time.Time{}
+	}
+	run := last.FinishedAt.Sub(last.StartedAt.Time)
+	if last.StartedAt.Unix() <= 0 { // The runtime does not always know.
+		run = s.age(c.pod.CreationTimestamp) / time.Duration(c.RestartCount)
+	}
+	if run >= finding.RecurrenceWindow {
+		return time.Time{}
+	}
+	return c.State.Running.StartedAt.Add(min(max(3*run, least), finding.RecurrenceWindow) - s.Skew)
+}
+
+func (s Snapshot) restarting(c container) bool {
+	return s.own(c) && !s.crashing(c) && s.Now.Before(s.steadyAt(c))
+}
+
+// running reports whether a pod is ready, and not merely between two crashes.
+func (s Snapshot) running() bool {
+	return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool {
+		return Ready(pod) && !slices.ContainsFunc(s.containers(pod), func(c container) bool { return s.own(c) && s.crashing(c) })
+	})
+}
+
+func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// Ready is the pod's condition.
+func Ready(pod *corev1.Pod) bool {
+	return condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+}
+
+// NotFailed leaves evicted pods out of a list. They pile up, and say nothing of the ones that replaced them.
+var NotFailed = client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed))}

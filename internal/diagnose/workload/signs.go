@@ -1,0 +1,95 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/internal/read"
+)
+
+// Signs is what is read about pods that are in trouble. Without one, a finding is less exact and says where to look.
+type Signs struct {
+	// Log is the end of the log of the container that crashes, or else of the one that runs.
+	Log string
+	// LogErr is why there is none.
+	LogErr error
+	// PreviousLog is that of the last run of a container that keeps being restarted.
+	PreviousLog string
+	// Events is the Warnings about the workload and its pods, oldest first.
+	Events []corev1.Event
+}
+
+// Child is what Read needs of a child.
+type Child interface {
+	client.Reader
+	Log(ctx context.Context, pod *corev1.Pod, container string, previous bool) (string, error)
+}
+
+// Read asks nothing about sound pods, unless the agent is in doubt for another reason.
+func (s Snapshot) Read(ctx context.Context, c Child, inDoubt bool) (signs Signs) {
+	restarted, restarting := s.first(s.restarting)
+	read.Together(
+		func() {
+			if crashed, ok := s.first(s.crashing); ok {
+				signs.Log, signs.LogErr = c.Log(ctx, crashed.pod, crashed.Name, crashed.State.Running != nil)
+			} else if running, ok := s.first(s.atWork); ok && inDoubt {
+				signs.Log, signs.LogErr = c.Log(ctx, running.pod, running.Name, false)
+			}
+		},
+		func() {
+			if restarting {
+				signs.PreviousLog, _ = c.Log(ctx, restarted.pod, restarted.Name, true)
+			}
+		},
+		func() {
+			if inDoubt || restarting || !s.running() {
+				signs.Events = s.readEvents(ctx, c)
+			}
+		},
+	)
+	return signs
+}
+
+func (s Snapshot) readEvents(ctx context.Context, c client.Reader) (events []corev1.Event) {
+	const kept = 50
+	_ = read.Pages(ctx, c, &corev1.EventList{}, read.Paging{Size: 250, Most: 2000}, func(page *corev1.EventList) {
+		for _, e := range page.Items {
+			if strings.HasPrefix(e.InvolvedObject.Name, s.Name) {
+				events = append(events, e)
+			}
+		}
+		slices.SortStableFunc(events, func(a, b corev1.Event) int { return lastSeen(a).Compare(lastSeen(b).Time) })
+		events = slices.Clone(events[max(0, len(events)-kept):])
+	}, client.InNamespace(s.Namespace), client.MatchingFields{"type": corev1.EventTypeWarning})
+	return events
+}
+
+func lastSeen(e corev1.Event) metav1.Time {
+	if e.Series != nil {
+		return metav1.NewTime(e.Series.LastObservedTime.Time)
+	}
+	return cmp.Or(e.LastTimestamp, metav1.NewTime(e.EventTime.Time), e.CreationTimestamp)
+}
+
+// event finds the latest Warning that matches.
+func (s Snapshot) event(match func(corev1.Event) bool) (corev1.Event, bool) {
+	for _, e := range slices.Backward(s.Events) {
+		if match(e) {
+			return e, true
+		}
+	}
+	return corev1.Event{}, false
+}
+
+// about also tells a StatefulSet's pod from an earlier one of its name.
+func about(e corev1.Event, pod *corev1.Pod) bool {
+	return e.InvolvedObject.Name == pod.Name && cmp.Or(e.InvolvedObject.UID, pod.UID) == pod.UID
+}
+
+func quote(e corev1.Event) string { return "Event " + e.Reason + ": " + e.Message }
