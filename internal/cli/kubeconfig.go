@@ -25,6 +25,8 @@ var kubeconfigCauses = []struct {
 	{regexp.MustCompile(`NamedAuthInfo into \S+ duplicate name ("[^"]*")`), "two users are named $1"},
 	{regexp.MustCompile(`Named(?:Cluster|Context|Extension) into \S+ duplicate name ("[^"]*")`), "two clusters, contexts or extensions are named $1"},
 	{regexp.MustCompile(`yaml: (line \d+)`), "$1 is not valid YAML"},
+	{regexp.MustCompile(`yaml: found character that cannot start`), "line 1 is not valid YAML"},
+	{regexp.MustCompile(`no kind "[^"]*" is registered`), "its kind is not Config, or its apiVersion is not v1"},
 	{regexp.MustCompile(`Go struct field \w*\.([\w.-]+) of type`), "$1 has the wrong type"},
 	{regexp.MustCompile(`illegal base64 data`), "a field whose name ends in -data is not base64"},
 	{regexp.MustCompile(`(?:context|auth info|cluster|user) "[^"]*" (?:does not exist|was not found)`), "$0"},

@@ -33,6 +33,8 @@ users:
 		"a token taken for an alias":   {edit("token: ", "token: *"), "it is not a valid kubeconfig"},
 		"a template left unfilled":     {edit("{token: s3cr3t}", "{{token: s3cr3t}}"), "it is not a valid kubeconfig"},
 		"a broken line":                {sound + "\ts3cr3t: [", "line 8 is not valid YAML"},
+		"a Markdown fence":             {"```yaml\n" + sound, "line 1 is not valid YAML"},
+		"another kind":                 {"apiVersion: v1\nkind: CONFIG\n" + sound, "its kind is not Config"},
 		"a key in place of its path":   {edit("token: ", "client-certificate-data: YQ==, client-key: "), "unable to read client-key"},
 		"a token in place of its path": {edit("token: ", "tokenFile: "), "a file that it names cannot be read"},
 		"a proxy without a scheme":     {edit("server: ", "proxy-url: 'a:s3cr3t@', server: "), "invalid 'proxy-url'"},
