@@ -86,8 +86,8 @@ func (v Verdict) whileBroken(cause finding.Finding, now time.Time) course {
 		return v.await(obstacle, now)
 	case open:
 		return underWay
-	case isDue:
-		return reconciling(reasonRepairing, "Remora is repairing %s with %s.", due.Reason, due.Action)
+	case isDue: // `check` says this too, and repairs nothing.
+		return reconciling(reasonRepairing, "Remora can repair %s with %s.", due.Reason, due.Action)
 	case isQueued:
 		return reconciling(reasonQueued, "Remora will repair %s with %s when the brake lets it.", queued.Reason, queued.Action)
 	case outage, cause.Action == "" && finding.Among(cause.Reason, passing):

@@ -57,6 +57,7 @@ var allowed = map[string]fields{
 	"Job.batch":        workload,
 
 	"EndpointSlice.discovery.k8s.io":                              keep("addressType endpoints ports"),
+	"APIService.apiregistration.k8s.io":                           keep("status").with("spec", keep("group service version")),
 	"Lease.coordination.k8s.io":                                   whole,
 	"ClusterRole.rbac.authorization.k8s.io":                       keep("aggregationRule rules"),
 	"ClusterRoleBinding.rbac.authorization.k8s.io":                keep("roleRef subjects"),

@@ -50,6 +50,9 @@ func (c *childReader) gather(ctx context.Context) (version string) {
 	agents := [][2]string{{rancher.Namespace, rancher.AgentName}}
 	if namespace, _ := c.references(); namespace != "" {
 		agents = append(agents, [2]string{namespace, fleetAgent})
+		// Fleet's agent reads its credentials through the API, so no pod refers to them.
+		read.Get[corev1.Secret](ctx, c.child, namespace, fleetAgent)
+		read.Get[corev1.Secret](ctx, c.child, namespace, fleetAgent+"-bootstrap")
 	}
 	var pods []corev1.Pod
 	for _, agent := range agents {
@@ -121,19 +124,26 @@ func (c *childReader) log(ctx context.Context, pod *corev1.Pod, container string
 		return
 	}
 	var log string
-	if err := trace.Other(trace.Unobserved(ctx), trace.Child, what, func() (err error) {
-		log, err = c.child.Tail(ctx, pod, &corev1.PodLogOptions{
-			Container: container, Previous: previous, Timestamps: true, TailLines: new(int64(maxLogLines)), LimitBytes: new(int64(maxLogBytes)),
-		})
-		return err
-	}); err != nil {
-		c.gap(what, fault.Describe(err))
-		return
-	}
-	if len(log) >= maxLogBytes {
-		// A line that is cut could end in a piece of a secret that is too short to be found.
-		log = log[:strings.LastIndexByte(log[:maxLogBytes], '\n')+1]
-		c.gap("the end of "+what, fmt.Sprintf("its last %d lines take more than %d MiB", maxLogLines, maxLogBytes>>20))
+	// The kubelet cuts off the end, which is what matters.
+	for lines := int64(maxLogLines); ; lines /= 10 {
+		if err := trace.Other(trace.Unobserved(ctx), trace.Child, what, func() (err error) {
+			log, err = c.child.Tail(ctx, pod, &corev1.PodLogOptions{
+				Container: container, Previous: previous, Timestamps: true, TailLines: &lines, LimitBytes: new(int64(maxLogBytes)),
+			})
+			return err
+		}); err != nil {
+			c.gap(what, fault.Describe(err))
+			return
+		}
+		if len(log) < maxLogBytes {
+			break
+		}
+		c.gap("part of "+what, fmt.Sprintf("its last %d lines take more than %d MiB", maxLogLines, maxLogBytes>>20))
+		if lines < 10 {
+			// A line that is cut could end in a piece of a secret that is too short to be found.
+			log = log[:strings.LastIndexByte(log[:maxLogBytes], '\n')+1]
+			break
+		}
 	}
 	c.logBytes += len(log)
 	c.drafts = append(c.drafts, draft{path: []string{"logs", pod.Name, name}, text: log})

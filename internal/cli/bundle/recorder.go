@@ -21,6 +21,7 @@ import (
 	"github.com/remora/remora/internal/fault"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/trace"
+	"github.com/remora/remora/remote"
 )
 
 // The limits on what is kept of one cluster.
@@ -87,7 +88,11 @@ func (r *recorder) observe(read trace.Read) {
 }
 
 func (r *recorder) keepAll(read trace.Read) {
-	gvk, err := apiutil.GVKForObject(read.Answer, management.Scheme)
+	scheme := management.Scheme
+	if read.From == trace.Child {
+		scheme = remote.Scheme
+	}
+	gvk, err := apiutil.GVKForObject(read.Answer, scheme)
 	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
 	// What else the management cluster is asked for is shared by all clusters, or is other clusters' too.
 	if _, known := allowed[gvk.GroupKind().String()]; !known && read.From != trace.Child {

@@ -25,7 +25,11 @@ func encoded(s string) string { return base64.StdEncoding.EncodeToString([]byte(
 func bundled(g Gomega, log string, objects ...runtime.Object) string {
 	r := newRecorder()
 	for _, obj := range objects {
-		r.observe(trace.Read{From: trace.Child, Answer: obj})
+		read := trace.Read{From: trace.Child, Answer: obj}
+		if strings.Contains(fmt.Sprintf("%T", obj), "rancher.") {
+			read.From = trace.Management
+		}
+		r.observe(read)
 	}
 	files, err := r.files(draft{path: []string{"agent.log"}, text: log})
 	g.Expect(err).NotTo(HaveOccurred())
