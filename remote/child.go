@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/remora/remora/internal/trace"
 )
 
 // requestTimeout bounds every request to a child, watches apart.
@@ -83,9 +85,12 @@ func (c *Child) Log(ctx context.Context, pod *corev1.Pod, container string, prev
 	var tail []byte
 	// The kubelet cuts off the end, which is what matters.
 	for _, lines := range []int64{500, 50, 5, 1} {
-		tail, err = core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
-			Container: container, Previous: previous, TailLines: &lines, LimitBytes: new(int64(maxBytes)),
-		}).DoRaw(ctx)
+		err = trace.Other(ctx, trace.Child, "the log of "+container+" in Pod "+pod.Namespace+"/"+pod.Name, func() (err error) {
+			tail, err = core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
+				Container: container, Previous: previous, TailLines: &lines, LimitBytes: new(int64(maxBytes)),
+			}).DoRaw(ctx)
+			return err
+		})
 		if err != nil {
 			return "", err
 		}
@@ -104,8 +109,10 @@ func (c *Child) Probe(ctx context.Context, namespace, service, path string) erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
-	_, err = core.Services(namespace).ProxyGet("https", service, "443", path, nil).DoRaw(ctx)
-	return err
+	return trace.Other(ctx, trace.Child, path+" of Service "+namespace+"/"+service, func() error {
+		_, err := core.Services(namespace).ProxyGet("https", service, "443", path, nil).DoRaw(ctx)
+		return err
+	})
 }
 
 // NamespacedKinds lists the kinds whose objects can hold up a namespace's deletion. API groups

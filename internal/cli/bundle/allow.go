@@ -73,7 +73,7 @@ var allowed = map[string]fields{
 		"status": keep("addresses conditions nodeRef phase"),
 	},
 	"Cluster.management.cattle.io": keep("spec").with("status",
-		keep("agentFeatures agentImage appliedAgentEnvVars appliedClusterAgentDeploymentCustomization conditions driver provider")),
+		keep("agentFeatures agentImage apiEndpoint appliedAgentEnvVars appliedClusterAgentDeploymentCustomization conditions driver provider")),
 	"ClusterRegistrationToken.management.cattle.io": keep("spec").with("status", keep("expiresAt gracePeriodExpiresAt tokenSecretName")),
 	"Cluster.provisioning.cattle.io":                whole,
 	"Cluster.fleet.cattle.io":                       whole,
