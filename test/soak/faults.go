@@ -143,7 +143,8 @@ func (r *Run) restartChildren(ctx context.Context) error {
 }
 
 func unreachable(status v1alpha1.RancherImportStatus) bool {
-	return rig.Finds("ChildUnreachable")(status) && meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ReadyCondition, metav1.ConditionUnknown)
+	return (rig.Finds("ChildUnreachable")(status) || rig.Finds("LimitExceeded")(status)) &&
+		meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ReadyCondition, metav1.ConditionUnknown)
 }
 
 // misbehave leaves the faulty children's agents whole, so any write to them is one too many.
@@ -159,7 +160,7 @@ func (r *Run) misbehave(ctx context.Context) error {
 			faulty, errs = append(faulty, m), append(errs, m.Sim.Restart())
 		}
 	}
-	return errors.Join(append(errs, r.damageAndWait(ctx), r.fleet.WaitStatus(ctx, faulty, "ChildUnreachable", unreachable))...)
+	return errors.Join(append(errs, r.damageAndWait(ctx), r.fleet.WaitStatus(ctx, faulty, "ChildUnreachable or LimitExceeded", unreachable))...)
 }
 
 // rubbish goes from one fault to the next without a gap, and nothing may be written until the last has ended.

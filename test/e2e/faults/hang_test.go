@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -51,9 +52,14 @@ func TestNoPassWaitsForAChildThatDoesNotAnswer(t *testing.T) {
 	})
 	s.Must(partly.Rotate(ctx))
 
-	s.Must(fleet.WaitStatus(ctx, members, "ChildUnreachable", func(status v1alpha1.RancherImportStatus) bool {
-		return meta.FindStatusCondition(status.Conditions, v1alpha1.ReadyCondition).Reason == "ChildUnreachable"
-	}))
+	unreadFor := func(reasons ...string) func(v1alpha1.RancherImportStatus) bool {
+		return func(status v1alpha1.RancherImportStatus) bool {
+			return slices.Contains(reasons, meta.FindStatusCondition(status.Conditions, v1alpha1.ReadyCondition).Reason)
+		}
+	}
+	s.Must(fleet.WaitStatus(ctx, []*rig.Member{whole[0], whole[1], whole[2], whole[3], partly}, "ChildUnreachable", unreadFor("ChildUnreachable")))
+	// An endless answer runs into the limit on size or the one on time, whichever comes first.
+	s.Must(fleet.WaitStatus(ctx, whole[4:], "unread", unreadFor("LimitExceeded", "ChildUnreachable")))
 	g := NewWithT(t)
 	g.Eventually(secretReads.Load, "2m").Should(BeNumerically(">=", 2))
 	g.Expect(rig.Total(whole).Looks).To(BeZero())
