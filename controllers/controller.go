@@ -1,17 +1,20 @@
 // Package controllers watches the management cluster and the children, and runs a pass for each
-// Cluster that a change concerns. It holds no diagnosis.
+// target that a change concerns. It holds no diagnosis.
 //
 // Its names are exported for internal/cli alone, and use internal types: they are not an API.
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -41,7 +44,7 @@ type Options struct {
 
 	Web *rancher.Web
 
-	// Namespace and WatchFilter choose this manager's share of the Clusters.
+	// Namespace and WatchFilter choose this manager's share of the targets. With a Namespace it has no enrolled clusters.
 	Namespace      string
 	WatchFilter    string
 	VerifyInterval time.Duration
@@ -109,13 +112,17 @@ func Add(mgr manager.Manager, options Options) error {
 
 // startSources runs on a standby too, and only reads the management cluster. No pass begins before it returns.
 func (r *reconciler) startSources(ctx context.Context, secrets metadata.Interface) error {
+	var version capi.Version
 	if err := r.await(ctx, capi.ClusterKind.String(), func() (err error) {
-		r.version, err = capi.Discover(r.cache.Live.RESTMapper())
+		if version, err = capi.Discover(r.cache.Live.RESTMapper()); meta.IsNoMatchError(err) && r.Namespace == "" {
+			return nil
+		}
 		return err
 	}); err != nil {
 		return err
 	}
-	kinds, err := r.loadKinds(ctx)
+	wanted := slices.DeleteFunc(engine.Kinds(version), func(kind management.Kind) bool { return kind.Separate && r.Namespace != "" })
+	kinds, err := r.loadKinds(ctx, append([]management.Kind{engine.Records}, wanted...))
 	if err != nil {
 		return err
 	}
@@ -134,8 +141,11 @@ func (r *reconciler) startSources(ctx context.Context, secrets metadata.Interfac
 		return err
 	}
 	r.watchSecrets(ctx, secrets)
+	if version == "" {
+		go r.awaitClusterAPI(ctx)
+	}
 	if ctx.Err() == nil {
-		log.FromContext(ctx).Info("The caches have synced")
+		log.FromContext(ctx).Info("The caches have synced", "clusterAPI", cmp.Or(version, "none"))
 		close(r.synced)
 	}
 	return nil
@@ -148,8 +158,12 @@ func (r *reconciler) lead(ctx context.Context, leases client.Client) {
 	case <-ctx.Done():
 		return
 	}
-	log.FromContext(ctx).Info("Verifying imports", "clusterAPI", r.version, "mode", r.Mode, "readOnly", r.ReadOnly, "lease", r.Lease.String())
-	r.metrics.Start(report.Sources{Lanes: r.engine.Brake.Lanes, Connections: r.children.Count})
+	log.FromContext(ctx).Info("Verifying imports", "mode", r.Mode, "readOnly", r.ReadOnly, "lease", r.Lease.String())
+	sources := report.Sources{Lanes: r.engine.Brake.Lanes, Connections: r.children.Count}
+	if r.Namespace == "" { // Otherwise it cannot tell what the Clusters of other namespaces cover.
+		sources.Uncovered = func() ([]target.Uncovered, error) { return target.FindUncovered(ctx, r.cache) }
+	}
+	r.metrics.Start(sources)
 	go r.watchRancher(ctx)
 	r.renewLease(ctx, leases)
 }

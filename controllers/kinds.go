@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/management"
 )
@@ -25,21 +26,20 @@ type cachedKind struct {
 }
 
 // loadKinds waits for the kinds without which no pass can run, and loads those of the others that are there.
-// The first is engine.Records.
-func (r *reconciler) loadKinds(ctx context.Context) ([]cachedKind, error) {
-	kinds := []cachedKind{{Kind: engine.Records}}
-	for _, kind := range engine.Kinds(r.version) {
+func (r *reconciler) loadKinds(ctx context.Context, wanted []management.Kind) ([]cachedKind, error) {
+	var kinds []cachedKind
+	for _, kind := range wanted {
 		kinds = append(kinds, cachedKind{Kind: kind})
 	}
 	// The optional ones come second, since their CRDs often arrive with the required ones.
 	for _, optional := range []bool{false, true} {
 		for i, kind := range kinds {
-			// Only the command line starts without Remora's own CRDs.
-			if optional != (kind.Optional && kind.GVK().Group != v1alpha1.GroupVersion.Group) {
+			// Only the command line starts without the policies.
+			if optional != (kind.Separate || kind.Optional && kind.GVK().Group != v1alpha1.GroupVersion.Group) {
 				continue
 			}
 			if err := r.await(ctx, kind.GVK().GroupKind().String(), func() (err error) {
-				if kinds[i].informers, err = r.cache.Load(ctx, kind.Kind); optional && meta.IsNoMatchError(err) {
+				if kinds[i].informers, err = r.cache.Load(ctx, kind.Kind); optional && kind.Lacking(err) {
 					return nil
 				}
 				return err
@@ -49,6 +49,30 @@ func (r *reconciler) loadKinds(ctx context.Context) ([]cachedKind, error) {
 		}
 	}
 	return kinds, nil
+}
+
+// awaitClusterAPI takes up its Clusters if it is installed later. Enrolled clusters are served meanwhile.
+func (r *reconciler) awaitClusterAPI(ctx context.Context) {
+	var version capi.Version
+	var kinds []cachedKind
+	err := r.await(ctx, capi.ClusterKind.String()+" (optional)", func() (err error) {
+		version, err = capi.Discover(r.cache.Live.RESTMapper())
+		return err
+	})
+	// Passes are running, and take a Cluster as soon as it is cached. What they read of it must be there first.
+	for _, kind := range engine.ClusterAPIKinds(version) {
+		if err == nil {
+			var loaded []cachedKind
+			loaded, err = r.loadKinds(ctx, []management.Kind{kind})
+			kinds = append(kinds, loaded...)
+		}
+	}
+	if err == nil {
+		err = r.watchKinds(ctx, kinds)
+	}
+	if err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cluster API's clusters are not covered until the manager is restarted")
+	}
 }
 
 // watchKinds starts a source for each kind, the missing ones as they come. It returns once the objects that exist have queued their Clusters.

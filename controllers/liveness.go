@@ -6,11 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/rancher"
 )
 
-// watchRancher starts a pass for every Cluster when Rancher goes down or comes back, which changes no object.
+// watchRancher starts a pass for every target when Rancher goes down or comes back, which changes no object.
 func (r *reconciler) watchRancher(ctx context.Context) {
 	wasDown := false
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -20,7 +19,7 @@ func (r *reconciler) watchRancher(ctx context.Context) {
 		}
 		if down := r.engine.Liveness.Down(ctx, server, time.Now()) != nil; down != wasDown {
 			wasDown = down
-			r.queue.add(priorityRoutine, engine.Clusters(ctx, r.cache.Unchecked(), r.version)...)
+			r.queueAll(ctx)
 		}
 	}, rancher.LivenessInterval)
 }

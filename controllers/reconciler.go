@@ -8,16 +8,16 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/cluster-api/util/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora/remora/api/v1alpha1"
-	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/read"
@@ -28,18 +28,18 @@ import (
 
 // +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherimports,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherimports/status,verbs=update
+// +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherclusteraccesses/status,verbs=update
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 const maxPostponed = 10 * time.Second
 
-// reconciler runs a pass for each Cluster in the queue.
+// reconciler runs a pass for each target in the queue.
 type reconciler struct {
 	Options
 
 	cache     *management.Cache
 	engine    *engine.Engine
 	children  *remote.Pool
-	version   capi.Version
 	queue     queue
 	announcer *report.Announcer
 	metrics   *report.Metrics
@@ -65,19 +65,24 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 
-	obj := r.version.NewCluster()
-	switch err := read.Partly(r.cache).Get(ctx, key, obj); {
-	case apierrors.IsNotFound(err):
-		r.forget(key)
-		return reconcile.Result{}, nil
+	t, marks, err := target.Find(ctx, r.engine.Management, target.Pool{Pool: r.children}, key)
+	switch {
 	case err != nil:
 		return reconcile.Result{}, err
-	case r.WatchFilter != "" && !labels.HasWatchLabel(obj, r.WatchFilter):
+	case t == nil:
+		r.forget(key)
+		return reconcile.Result{}, nil
+	case r.WatchFilter != "" && marks[clusterv1.WatchLabel] != r.WatchFilter:
 		r.forget(key)
 		return reconcile.Result{}, r.disown(ctx, key)
 	}
+	if cluster, ok := t.(target.Cluster); ok {
+		if err := cluster.Displace(ctx); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
 
-	result, err := r.pass(ctx, target.Cluster{Management: r.engine.Management, Children: target.Pool{Pool: r.children}, Object: capi.View(obj)})
+	result, err := r.pass(ctx, t)
 	switch {
 	case errors.Is(err, remote.ErrConnecting) || ctx.Err() != nil:
 		return reconcile.Result{}, nil // The pool queues it when it knows more.
@@ -125,6 +130,10 @@ func (r *reconciler) pass(ctx context.Context, t target.Target) (engine.Result, 
 		r.queue.postpone(key, priorityChange, min(3*time.Since(started), maxPostponed))
 	}
 	return result, err
+}
+
+func (r *reconciler) queueAll(ctx context.Context) {
+	r.queue.add(priorityRoutine, engine.Targets(ctx, r.cache.Unchecked(), "", labels.Everything())...)
 }
 
 func (r *reconciler) childChanged(cluster client.ObjectKey) {

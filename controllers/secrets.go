@@ -16,10 +16,9 @@ import (
 
 	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/rancher"
-	"github.com/remora/remora/remote"
 )
 
-// watchSecrets queues a Cluster when its kubeconfig or a registration token changes. It sees the metadata of
+// watchSecrets queues a target when its kubeconfig or a registration token changes. It sees the metadata of
 // every Secret go by and keeps none, so their number costs no memory. It returns once it watches.
 func (r *reconciler) watchSecrets(ctx context.Context, api metadata.Interface) {
 	secrets := api.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(r.Namespace)
@@ -45,7 +44,7 @@ func (r *reconciler) followSecrets(ctx context.Context, secrets metadata.Resourc
 	}
 	defer watcher.Stop()
 	// Any Secret may have changed while nothing watched.
-	r.queue.add(priorityRoutine, engine.Clusters(ctx, r.cache.Unchecked(), r.version)...)
+	r.queueAll(ctx)
 	started()
 
 	for event := range watcher.ResultChan() {
@@ -53,9 +52,8 @@ func (r *reconciler) followSecrets(ctx context.Context, secrets metadata.Resourc
 		if !ok {
 			break
 		}
-		if cluster, ok := strings.CutSuffix(secret.Name, remote.KubeconfigSuffix); ok {
-			r.queue.add(priorityChange, client.ObjectKey{Namespace: secret.Namespace, Name: cluster})
-		} else if strings.HasPrefix(secret.Name, rancher.TokenSecretPrefix) {
+		r.queue.add(priorityChange, engine.ReachedBy(ctx, r.cache.Unchecked(), client.ObjectKeyFromObject(secret))...)
+		if strings.HasPrefix(secret.Name, rancher.TokenSecretPrefix) {
 			r.queue.add(priorityChange, rancher.Claimants(ctx, r.cache.Unchecked(), secret.Namespace)...)
 		}
 	}

@@ -1,7 +1,8 @@
 .PHONY: test-real
 
-# Breaks the Cluster that CLUSTER names, in the management cluster of KUBECONFIG. See docs/testing.md.
+# Breaks the clusters that CLUSTER and BY_HAND name, in the management cluster of KUBECONFIG. See docs/testing.md.
 test-real: build
-	$(if $(CLUSTER),,$(error Set CLUSTER=namespace/name; see docs/testing.md))
+	$(if $(CLUSTER)$(BY_HAND),,$(error Set CLUSTER=namespace/name or BY_HAND=ID; see docs/testing.md))
 	go test -count=1 -v -timeout=0 -run '^TestRancher$$' $(TESTFLAGS) ./test/real -args \
-		-cluster='$(CLUSTER)' -scenarios='$(SCENARIOS)' -remora='$(CURDIR)/bin/remora' -manager-flags='$(MANAGER_FLAGS)'
+		-cluster='$(CLUSTER)' -scenarios='$(SCENARIOS)' -remora='$(CURDIR)/bin/remora' -manager-flags='$(MANAGER_FLAGS)' \
+		-by-hand='$(BY_HAND)' -by-hand-kubeconfig='$(abspath $(BY_HAND_KUBECONFIG))'

@@ -1,8 +1,10 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -29,11 +31,15 @@ const (
 type connection struct {
 	host          string
 	identity      [sha256.Size]byte
+	source        Source
 	secretVersion string
 	token         atomic.Pointer[string]
 	credential    credential
 	transport     http.RoundTripper
 	dialer        *connrotation.Dialer
+	peer          peer
+	// spent is true if the next pass is to have a new connection.
+	spent atomic.Bool
 
 	// notify asks for a pass, and is nil where nobody listens. notifyLimit keeps a restless child from starting passes without end.
 	notify      func()
@@ -68,11 +74,14 @@ func open(config *rest.Config, notify func()) (*connection, error) {
 		host:        config.Host,
 		identity:    identify(config),
 		dialer:      connrotation.NewDialer((&net.Dialer{Timeout: requestTimeout, KeepAlive: pingAfter + pingTimeout}).DialContext),
+		peer:        peer{name: ServerName(config)},
 		notify:      notify,
 		notifyLimit: rate.NewLimiter(1, 30),
 		health:      health{backoff: retries},
 		watches:     map[string]*objectWatch{},
 	}
+	tlsConfig = cmp.Or(tlsConfig, &tls.Config{MinVersion: tls.VersionTLS12})
+	tlsConfig.VerifyConnection = c.peer.verify
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         c.dialer.DialContext,

@@ -83,3 +83,12 @@ func unsafeField(kubeconfig *clientcmdapi.Config) string {
 	}
 	return ""
 }
+
+// Open connects once, with a kubeconfig as a Secret would hold it.
+func Open(kubeconfig []byte) (*Child, error) {
+	config, err := parseKubeconfig(kubeconfig)
+	if err != nil {
+		return nil, &Error{Kind: ErrKubeconfigRejected, Detail: "the kubeconfig is refused, because " + err.Error()}
+	}
+	return Dial(config)
+}

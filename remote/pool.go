@@ -1,4 +1,4 @@
-// Package remote connects to the children of a Cluster API management cluster. It refuses unsafe
+// Package remote connects to the children of a management cluster. It refuses unsafe
 // kubeconfigs, follows their rotation, and keeps one connection with a few narrow watches per child.
 package remote
 
@@ -14,10 +14,7 @@ import (
 	"github.com/remora/remora/internal/read"
 )
 
-// KubeconfigSuffix makes the name of a Cluster's kubeconfig Secret.
-const KubeconfigSuffix = "-kubeconfig"
-
-// Pool holds the connections. Calls for different Clusters may run at once, those for one may not.
+// Pool holds the connections. Calls for different targets may run at once, those for one may not.
 type Pool struct {
 	// Route, if set, may give a kubeconfig another way to its server.
 	Route func(*rest.Config)
@@ -34,27 +31,25 @@ func NewPool(secrets client.Reader, notify func(cluster client.ObjectKey)) *Pool
 	return &Pool{secrets: secrets, notify: notify}
 }
 
-// Connect reads the Cluster's kubeconfig Secret and returns its child. It waits a second at most
+// Connect reads a target's kubeconfig and returns its child. It waits a second at most
 // for a silent child and not at all for a dead one, so that neither holds up the others.
-func (p *Pool) Connect(ctx context.Context, cluster client.ObjectKey) (*Child, error) {
-	result := read.Get[corev1.Secret](ctx, p.secrets, cluster.Namespace, cluster.Name+KubeconfigSuffix)
+func (p *Pool) Connect(ctx context.Context, cluster client.ObjectKey, source Source) (*Child, error) {
+	result := read.Get[corev1.Secret](ctx, p.secrets, source.Namespace, source.Name)
 	if err := result.Err(); err != nil {
 		return nil, err
 	}
-	secret, found := result.Found()
-	name := fmt.Sprintf("Secret %s%s", cluster, KubeconfigSuffix)
-	if !found || len(secret.Data["value"]) == 0 {
-		p.Drop(cluster)
-		if found {
-			return nil, &Error{Kind: ErrKubeconfigMissing, Detail: name + " has no key `value`"}
-		}
-		return nil, &Error{Kind: ErrKubeconfigMissing, Detail: name + " does not exist"}
-	}
-	conn, err := p.follow(cluster, secret)
+	secret, _ := result.Found()
+	kubeconfig, err := source.in(secret)
 	if err != nil {
 		p.Drop(cluster)
-		return nil, &Error{Kind: ErrKubeconfigRejected, Detail: fmt.Sprintf("%s is refused, because %v", name, err)}
+		return nil, &Error{Kind: ErrKubeconfigMissing, Detail: err.Error()}
 	}
+	conn, err := p.follow(cluster, source, secret.ResourceVersion, kubeconfig)
+	if err != nil {
+		p.Drop(cluster)
+		return nil, &Error{Kind: ErrKubeconfigRejected, Detail: fmt.Sprintf("%s is refused, because %v", source, err)}
+	}
+	conn.peer.release()
 	if err := conn.await(ctx); err != nil {
 		return nil, err
 	}
@@ -62,12 +57,15 @@ func (p *Pool) Connect(ctx context.Context, cluster client.ObjectKey) (*Child, e
 }
 
 // follow keeps the connection if no more than the token has changed.
-func (p *Pool) follow(cluster client.ObjectKey, secret *corev1.Secret) (*connection, error) {
+func (p *Pool) follow(cluster client.ObjectKey, source Source, version string, kubeconfig []byte) (*connection, error) {
 	conn := p.connection(cluster)
-	if conn != nil && conn.secretVersion == secret.ResourceVersion {
+	if conn != nil && conn.spent.Load() {
+		conn = nil
+	}
+	if conn != nil && conn.source == source && conn.secretVersion == version {
 		return conn, nil
 	}
-	config, err := parseKubeconfig(secret.Data["value"])
+	config, err := parseKubeconfig(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +83,7 @@ func (p *Pool) follow(cluster client.ObjectKey, secret *corev1.Secret) (*connect
 		}
 		p.connections.Store(cluster, conn)
 	}
-	conn.secretVersion = secret.ResourceVersion
+	conn.source, conn.secretVersion = source, version
 	conn.token.Store(new(config.BearerToken))
 	return conn, nil
 }
@@ -96,7 +94,7 @@ func (p *Pool) connection(cluster client.ObjectKey) *connection {
 	return conn
 }
 
-// Drop closes the connection to a Cluster's child, if there is one.
+// Drop closes the connection to a target's child, if there is one.
 func (p *Pool) Drop(cluster client.ObjectKey) {
 	if conn := p.connection(cluster); conn != nil {
 		p.connections.Delete(cluster)
@@ -104,7 +102,7 @@ func (p *Pool) Drop(cluster client.ObjectKey) {
 	}
 }
 
-// Troublesome reports whether a Cluster's child does not answer, or changes without end.
+// Troublesome reports whether a target's child does not answer, or changes without end.
 func (p *Pool) Troublesome(cluster client.ObjectKey) bool {
 	conn := p.connection(cluster)
 	return conn != nil && (conn.failure() != "" || conn.notifyLimit.Tokens() < 1)

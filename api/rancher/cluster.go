@@ -17,6 +17,8 @@ type Cluster struct {
 
 // ClusterSpec is what a Rancher cluster asks of its agent.
 type ClusterSpec struct {
+	DisplayName string `json:"displayName,omitempty"`
+
 	Internal            bool            `json:"internal,omitempty"`
 	AgentImageOverride  string          `json:"agentImageOverride,omitempty"`
 	DesiredAgentImage   string          `json:"desiredAgentImage,omitempty"`

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds Remora's API: RancherImport and RancherImportPolicy.
+// Package v1alpha1 holds Remora's API: RancherImport, RancherImportPolicy and RancherClusterAccess.
 //
 // +kubebuilder:object:generate=true
 // +groupName=addons.cluster.x-k8s.io
@@ -13,13 +13,14 @@ import (
 // GroupVersion is the group and version of Remora's kinds.
 var GroupVersion = schema.GroupVersion{Group: "addons.cluster.x-k8s.io", Version: "v1alpha1"}
 
-// HoldAnnotation on a Cluster API Cluster stops repairs there and keeps the
+// HoldAnnotation on a Cluster or a RancherClusterAccess stops repairs there and keeps the
 // diagnosis. Its value is shown as the reason.
 const HoldAnnotation = "remora.addons.cluster.x-k8s.io/hold"
 
 // AddToScheme registers Remora's kinds.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &RancherImport{}, &RancherImportList{}, &RancherImportPolicy{}, &RancherImportPolicyList{})
+	s.AddKnownTypes(GroupVersion, &RancherImport{}, &RancherImportList{}, &RancherImportPolicy{}, &RancherImportPolicyList{},
+		&RancherClusterAccess{}, &RancherClusterAccessList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

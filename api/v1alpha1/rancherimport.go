@@ -137,7 +137,7 @@ type RancherImportStatus struct {
 	Repairs []Repair `json:"repairs,omitempty"`
 }
 
-// RancherImport reports on the import of the Cluster of the same name. Remora creates it.
+// RancherImport reports on the import of the Cluster or RancherClusterAccess of the same name. Remora creates it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

@@ -24,7 +24,8 @@ type RancherImportPolicySpec struct {
 	// +optional
 	NamespaceSelector *Selector `json:"namespaceSelector,omitempty"`
 
-	// clusterSelector chooses Clusters by their own labels. Absent, it matches all.
+	// clusterSelector chooses Clusters by their own labels, and enrolled clusters by those of their
+	// RancherClusterAccess. Absent, it matches all.
 	// +nullable
 	// +optional
 	ClusterSelector *Selector `json:"clusterSelector,omitempty"`

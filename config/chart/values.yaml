@@ -22,12 +22,12 @@ publish: ""
 # 1 logs each pass's reads and decisions.
 verbosity: 0
 
-# Cover only the Clusters of this namespace, with a role to match.
+# Cover only the Clusters of this namespace, and no enrolled cluster, with a role to match.
 watchNamespace: ""
 # With watchNamespace: the Rancher IDs (c-xxxxx) of those Clusters. The role reaches no other
 # cluster's token Secrets, and patches no other cluster.
 rancherClusters: []
-# Cover only the Clusters whose label cluster.x-k8s.io/watch-filter has this value.
+# Cover only the Clusters and RancherClusterAccesses whose label cluster.x-k8s.io/watch-filter has this value.
 watchFilter: ""
 
 rancher:

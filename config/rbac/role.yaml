@@ -24,6 +24,21 @@ rules:
 - apiGroups:
   - addons.cluster.x-k8s.io
   resources:
+  - rancherclusteraccesses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - addons.cluster.x-k8s.io
+  resources:
+  - rancherclusteraccesses/status
+  - rancherimports/status
+  verbs:
+  - update
+- apiGroups:
+  - addons.cluster.x-k8s.io
+  resources:
   - rancherimportpolicies
   verbs:
   - list
@@ -39,12 +54,6 @@ rules:
   - list
   - patch
   - watch
-- apiGroups:
-  - addons.cluster.x-k8s.io
-  resources:
-  - rancherimports/status
-  verbs:
-  - update
 - apiGroups:
   - apiextensions.k8s.io
   resourceNames:

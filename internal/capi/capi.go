@@ -2,6 +2,7 @@
 package capi
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -38,7 +39,7 @@ func Discover(mapper meta.RESTMapper) (Version, error) {
 	if err != nil {
 		return "", fmt.Errorf("looking for Cluster API: %w", err)
 	}
-	for _, version := range []Version{V1Beta2, V1Beta1} {
+	for _, version := range Versions {
 		for _, mapping := range mappings {
 			if mapping.GroupVersionKind.Version == string(version) {
 				return version, nil
@@ -158,4 +159,18 @@ func Trim(obj client.Object) {
 			})),
 		}
 	}
+}
+
+// Versions lists the supported versions, the preferred one first.
+var Versions = []Version{V1Beta2, V1Beta1}
+
+// Find reads a Cluster from a cache, in whichever version that holds. Without Cluster API there is none.
+func Find(ctx context.Context, cache client.Reader, key client.ObjectKey) (_ Cluster, found bool, _ error) {
+	for _, version := range Versions {
+		obj := version.NewCluster()
+		if err := cache.Get(ctx, key, obj); !meta.IsNoMatchError(err) {
+			return View(obj), err == nil, client.IgnoreNotFound(err)
+		}
+	}
+	return Cluster{}, false, nil
 }

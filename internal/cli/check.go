@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,9 +36,10 @@ func checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [CLUSTER]",
 		Short: "Say what is wrong with each cluster's import, and write nothing",
-		Long:  "Reads each cluster through its kubeconfig Secret, and says what is wrong with its Rancher import.\nIt writes nothing, and needs neither the manager nor its CRDs.\n\n" + exitCodesHelp,
+		Long:  "Reads each cluster through its kubeconfig Secret, and says what is wrong with its Rancher import.\nIt writes nothing, and needs neither the manager nor its CRDs. CLUSTER is a Cluster's name, or the ID of an\nenrolled cluster. With -A it also names the imported clusters that nothing covers.\n\n" + exitCodesHelp,
 		Example: `  remora check -A
   remora check web -n prod
+  remora check c-m4x7q
   remora check -A --from-status -o json
   remora check --rancher-cluster c-m4x7q --child-kubeconfig eks.yaml`,
 		Args: cobra.MaximumNArgs(1),
@@ -59,6 +62,9 @@ func (f *checkFlags) run(command *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
+		if in.whole() {
+			out.Uncovered = f.storedBlindSpots(ctx, items, command.ErrOrStderr())
+		}
 		return f.conclude(out, "RancherImports "+in.String(), items)
 	}
 
@@ -68,7 +74,11 @@ func (f *checkFlags) run(command *cobra.Command, args []string) error {
 	}
 	s.look(ctx, engine.Look, show.NewProgress(command.ErrOrStderr(), "Checking", len(s.jobs)))
 	out.SuggestRepair, out.Policies = true, policyNames(ctx, s.cache)
-	return f.conclude(out, "Clusters "+in.String(), s.verdicts())
+	items := s.verdicts()
+	if in.whole() {
+		out.Uncovered = blindSpots(ctx, s.cache, items, command.ErrOrStderr())
+	}
+	return f.conclude(out, s.sought(in), items)
 }
 
 // conclude prints the verdicts, and returns their exit code.
@@ -92,7 +102,7 @@ func exitCode(items []v1alpha1.RancherImport) error {
 // stored reads the manager's verdicts. Only a selector needs the right to list Clusters.
 func (f *checkFlags) stored(ctx context.Context, in scope, out *show.Printer) ([]v1alpha1.RancherImport, error) {
 	if f.rancherCluster != "" {
-		return nil, errors.New("--from-status cannot go with --rancher-cluster: the manager covers only Cluster API's clusters")
+		return nil, errors.New("--from-status cannot go with --rancher-cluster: no manager covers such a cluster; give the ID of an enrolled one as the argument")
 	}
 	config, live, err := f.dial()
 	if err != nil {
@@ -109,6 +119,12 @@ func (f *checkFlags) stored(ctx context.Context, in scope, out *show.Printer) ([
 		return nil, fmt.Errorf("there are no RancherImports %s, so nothing is known; check the namespace, and that a manager covers it", in)
 	}
 
+	if in.name != "" && !in.chosen {
+		if enrolled, found := read.Get[v1alpha1.RancherImport](ctx, read.Partly(live), in.name, in.name).Found(); found && in.name != in.namespace {
+			list.Items = append(list.Items, *enrolled)
+		}
+	}
+
 	var known []client.ObjectKey
 	for i := range list.Items {
 		known = append(known, client.ObjectKeyFromObject(&list.Items[i]))
@@ -116,13 +132,18 @@ func (f *checkFlags) stored(ctx context.Context, in scope, out *show.Printer) ([
 	wanted := known
 	switch {
 	case in.name != "":
-		if wanted = []client.ObjectKey{{Namespace: in.namespace, Name: in.name}}; !slices.Contains(known, wanted[0]) {
-			return nil, unknownCluster("RancherImport", in, known)
+		key, found := in.among(known)
+		if wanted = []client.ObjectKey{key}; !found {
+			return nil, cmp.Or(noVerdict(ctx, live, in.name), unknownCluster("RancherImport", in, known))
 		}
 	case !in.selector.Empty():
-		wanted, err = listKeys(ctx, live, capi.ClusterKind, client.InNamespace(in.namespace), client.MatchingLabelsSelector{Selector: in.selector})
-		if err != nil {
-			return nil, fmt.Errorf("listing Clusters for --selector: %w", err)
+		wanted = nil
+		for _, kind := range []schema.GroupKind{capi.ClusterKind, engine.Accesses.GVK().GroupKind()} {
+			keys, err := listTargets(ctx, live, kind, client.InNamespace(in.namespace), client.MatchingLabelsSelector{Selector: in.selector})
+			if err != nil {
+				return nil, fmt.Errorf("listing %s for --selector: %w", kind, err)
+			}
+			wanted = append(wanted, keys...)
 		}
 	}
 	keep := sets.New(wanted...)
@@ -132,6 +153,19 @@ func (f *checkFlags) stored(ctx context.Context, in scope, out *show.Printer) ([
 	markUntrusted(ctx, config, items)
 	out.Policies = policyNames(ctx, live)
 	return items, nil
+}
+
+// noVerdict says why an enrolled cluster has no RancherImport, or is nil if there is no such cluster.
+func noVerdict(ctx context.Context, live client.Reader, id string) error {
+	access, found := read.Get[v1alpha1.RancherClusterAccess](ctx, live, "", id).Found()
+	if !found {
+		return nil
+	}
+	why := "No manager has taken it up."
+	if accepted := meta.FindStatusCondition(access.Status.Conditions, v1alpha1.AcceptedCondition); accepted != nil {
+		why = accepted.Message
+	}
+	return fmt.Errorf("%s has a RancherClusterAccess, and no verdict here. %s", id, why)
 }
 
 // markUntrusted adds a finding to each verdict that no manager keeps current, and replaces one that does not decode.

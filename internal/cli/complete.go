@@ -16,6 +16,7 @@ import (
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/management"
 )
 
@@ -27,7 +28,12 @@ func (f *targetFlags) addCompletion(command *cobra.Command) {
 		if err != nil || len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return f.completeNames(capi.ClusterKind, client.InNamespace(s.namespace))(command, args, typed)
+		names, directive := f.completeNames(capi.ClusterKind, client.InNamespace(s.namespace))(command, args, typed)
+		if !s.chosen {
+			enrolled, _ := f.completeNames(engine.Accesses.GVK().GroupKind())(command, args, typed)
+			names = append(names, enrolled...)
+		}
+		return names, directive
 	}
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"output":          cobra.FixedCompletions(show.Formats, cobra.ShellCompDirectiveNoFileComp),

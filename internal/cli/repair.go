@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -96,7 +97,7 @@ func (f *repairFlags) run(command *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if err := f.conclude(out, "Clusters "+in.String(), s.verdicts()); err != nil {
+	if err := f.conclude(out, s.sought(in), s.verdicts()); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(r.jobs, (*engine.Job).FellShort) {
@@ -110,14 +111,18 @@ func (r *repairRun) ask(stop context.Context, clusters int) (bool, error) {
 	if r.flags.yes {
 		return true, nil
 	}
+	return confirm(stop, r.stderr, r.answers, "Apply these changes to "+show.Count(clusters, "cluster")+"?")
+}
+
+func confirm(stop context.Context, stderr io.Writer, answers *bufio.Reader, question string) (bool, error) {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return false, errors.New("nothing was changed, because there is no terminal to ask at; pass --yes to apply, or --dry-run only to look")
 	}
-	fmt.Fprintf(r.stderr, "Apply these changes to %s? [y/N] ", show.Count(clusters, "cluster"))
-	defer fmt.Fprintln(r.stderr)
+	fmt.Fprintf(stderr, "%s [y/N] ", question)
+	defer fmt.Fprintln(stderr)
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := r.answers.ReadString('\n')
+		line, _ := answers.ReadString('\n')
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

@@ -59,7 +59,7 @@ func Root(version string) *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
-	root.AddCommand(checkCommand(), repairCommand(), explainCommand(), managerCommand(), &cobra.Command{
+	root.AddCommand(checkCommand(), repairCommand(), enrollCommand(), unenrollCommand(), explainCommand(), managerCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,22 +69,16 @@ func (f *targetFlags) open(ctx context.Context, in scope, commandPath string) (*
 			web.RouteFromOutside(server, config)
 		}
 	}
-	if f.rancherCluster != "" {
+	if f.rancherCluster != "" || mayBeEnrolled(ctx, live, in) {
 		cache.Namespace = "" // Its owner may be anywhere.
 	}
-	switch s.version, err = capi.Discover(live.RESTMapper()); {
-	case meta.IsNoMatchError(err) && f.rancherCluster == "":
-		return nil, errors.New("this cluster has no Cluster API; choose the management cluster with --context, or name an imported cluster with --rancher-cluster")
-	case err != nil && !meta.IsNoMatchError(err):
+	if s.version, err = loadManagement(ctx, cache, engine.Kinds); err != nil {
 		return nil, err
 	}
 	if _, err = live.RESTMapper().RESTMapping(recordKind.GroupKind(), recordKind.Version); err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("looking for Remora's CRDs: %w", err)
 	}
 	s.records = err == nil
-	if err := loadKinds(ctx, cache, engine.Kinds(s.version)); err != nil {
-		return nil, err
-	}
 	wake := func(key client.ObjectKey) { s.woken.Store(key, true) }
 	if s.engine, err = engine.New(ctx, setup, target.Management{Cache: cache, Live: live}, web, wake); err != nil {
 		return nil, err
@@ -94,46 +89,77 @@ func (f *targetFlags) open(ctx context.Context, in scope, commandPath string) (*
 	return s, s.findClusters(ctx, in)
 }
 
-func loadKinds(ctx context.Context, cache *management.Cache, kinds []management.Kind) error {
+// mayBeEnrolled reports whether a scope that is less than all namespaces has an enrolled cluster in it.
+func mayBeEnrolled(ctx context.Context, live client.Reader, in scope) bool {
+	id := cmp.Or(in.name, in.namespace)
+	return id != "" && read.Get[v1alpha1.RancherClusterAccess](ctx, read.Partly(live), "", id).Exists()
+}
+
+// loadManagement fills the cache. The version is empty where Cluster API is not installed.
+func loadManagement(ctx context.Context, cache *management.Cache, kinds func(capi.Version) []management.Kind) (capi.Version, error) {
+	version, err := capi.Discover(cache.Live.RESTMapper())
+	if err != nil && !meta.IsNoMatchError(err) {
+		return "", err
+	}
 	var loads errgroup.Group
-	for _, kind := range kinds {
+	for _, kind := range kinds(version) {
+		// Whether a cluster may be enrolled depends on the Clusters of all namespaces.
+		if kind.Separate && cache.Namespace != "" {
+			continue
+		}
 		loads.Go(func() error {
-			_, err := cache.Load(ctx, kind)
-			switch {
+			switch _, err := cache.Load(ctx, kind); {
+			case kind.Lacking(err):
+				return nil
 			case !meta.IsNoMatchError(err):
 				return err
-			case kind.Optional:
-				return nil
+			case version == "":
+				return errors.New("this cluster has no Cluster API and no Rancher; choose the management cluster with --context")
 			default:
 				return fmt.Errorf("this cluster lacks the CRDs of %s; choose the one that Rancher runs in with --context", kind.GVK().Group)
 			}
 		})
 	}
-	return loads.Wait()
+	return version, loads.Wait()
 }
 
 func (s *session) findClusters(ctx context.Context, in scope) error {
-	keys := engine.Clusters(ctx, s.cache.Unchecked(), s.version, client.MatchingLabelsSelector{Selector: in.selector})
+	keys := engine.Targets(ctx, s.cache.Unchecked(), in.namespace, in.selector)
 	if in.name != "" {
-		keys = slices.DeleteFunc(keys, func(key client.ObjectKey) bool { return key.Name != in.name })
+		key, found := in.among(engine.Targets(ctx, s.cache.Unchecked(), "", in.selector))
+		if keys = nil; found {
+			keys = append(keys, key)
+		}
 	}
 	if len(keys) == 0 {
 		return s.whyNone(ctx, in)
 	}
 	slices.SortFunc(keys, func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) })
-	for _, key := range keys {
-		cluster, err := s.cluster(ctx, key)
-		if client.IgnoreNotFound(err) != nil {
+	for _, key := range slices.Compact(keys) {
+		t, _, err := target.Find(ctx, s.engine.Management, target.Pool{Pool: s.children}, key)
+		if err != nil {
 			return err
-		} else if err == nil {
-			t := target.Cluster{Management: s.engine.Management, Children: target.Pool{Pool: s.children}, Object: cluster}
-			if !s.records {
-				t.Unstored = &target.Unstored{}
-			}
+		}
+		if cluster, ok := t.(target.Cluster); ok && !s.records {
+			cluster.Unstored = &target.Unstored{}
+			t = cluster
+		}
+		if t != nil {
 			s.jobs = append(s.jobs, &engine.Job{Target: t})
 		}
 	}
 	return nil
+}
+
+// sought names what a scope was searched for.
+func (s *session) sought(in scope) string {
+	if s.version == "" && in.namespace != "" {
+		return "Clusters without Cluster API, and enrolled clusters are taken only with -A or by their ID"
+	}
+	if in.namespace == "" {
+		return "enrolled clusters and no Clusters " + in.String()
+	}
+	return "Clusters " + in.String()
 }
 
 // whyNone tells a mistyped name from a scope that is merely empty, which still gets its empty list.
@@ -142,14 +168,18 @@ func (s *session) whyNone(ctx context.Context, in scope) error {
 		known, _ := listKeys(ctx, s.cache.Live, capi.ClusterKind) // Only for the hint.
 		// Rancher's own pages and logs know a cluster by its ID.
 		if s.cache.Unchecked().Get(ctx, client.ObjectKey{Name: in.name}, &rancherv3.Cluster{}) == nil {
+			if mayBeEnrolled(ctx, s.cache.Live, in) {
+				return fmt.Errorf("%s is enrolled, and not in namespace %s; leave the namespace out", in.name, in.namespace)
+			}
 			for _, owner := range rancher.Claimants(ctx, s.cache.Unchecked(), in.name) {
 				if slices.Contains(known, owner) {
 					return fmt.Errorf("%s is the ID of a Rancher cluster; did you mean its Cluster, %s?", in.name, owner)
 				}
 			}
-			return fmt.Errorf("%s is the ID of a Rancher cluster; if no Cluster owns it, use --rancher-cluster and --child-kubeconfig", in.name)
+			return fmt.Errorf("%s is the ID of a Rancher cluster; if no Cluster owns it, use --rancher-cluster and --child-kubeconfig, or `remora enroll` it", in.name)
 		}
-		return unknownCluster("Cluster", in, known)
+		enrolled, _ := listTargets(ctx, s.cache.Live, engine.Accesses.GVK().GroupKind())
+		return unknownCluster("Cluster", in, append(known, enrolled...))
 	}
 	var namespaces corev1.NamespaceList
 	if err := s.cache.List(ctx, &namespaces); err != nil {
@@ -163,12 +193,6 @@ func (s *session) whyNone(ctx context.Context, in scope) error {
 		return fmt.Errorf("there is no namespace %s; did you mean %s?", in.namespace, text.Nearest(in.namespace, names))
 	}
 	return nil
-}
-
-func (s *session) cluster(ctx context.Context, key client.ObjectKey) (capi.Cluster, error) {
-	obj := s.version.NewCluster()
-	err := read.Partly(s.cache).Get(ctx, key, obj) // Its pass says so if it does not decode.
-	return capi.View(obj), err
 }
 
 // look passes over every target once, each within --timeout, and writes nothing.

@@ -21,6 +21,7 @@ import (
 
 	"github.com/remora/remora/internal/cli/show"
 	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -40,22 +41,26 @@ type targetFlags struct {
 func newTargetFlags(command *cobra.Command) *targetFlags {
 	f := &targetFlags{setupFlags: newSetupFlags(), flags: command.Flags(), kubectl: genericclioptions.NewConfigFlags(true)}
 	flags := command.Flags()
-	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Take the Clusters of all namespaces.")
-	flags.StringVarP(&f.selector, "selector", "l", "", "Take only the Clusters whose labels match, such as env=prod.")
+	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Take the Clusters of all namespaces, and the enrolled clusters.")
+	flags.StringVarP(&f.selector, "selector", "l", "", "Take only the Clusters and RancherClusterAccesses whose labels match, such as env=prod.")
 	flags.StringVarP(&f.output, "output", "o", "", "table, tree, json or yaml. Without it: a tree for one cluster, a table for more.")
-	flags.StringVar(&f.rancherCluster, "rancher-cluster", "", "ID of an imported Rancher cluster that Cluster API does not own, such as c-m4x7q.")
+	flags.StringVar(&f.rancherCluster, "rancher-cluster", "", "ID of an imported Rancher cluster that is neither Cluster API's nor enrolled, such as c-m4x7q.")
 	flags.StringVar(&f.childKubeconfig, "child-kubeconfig", "", "Kubeconfig of the cluster that --rancher-cluster names.")
 	flags.StringVar(&f.childContext, "child-context", "", "Context in --child-kubeconfig. Without it: that file's current context.")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "How long the check of one cluster may take before it counts as unknown, and how long a watch may stall at the start.")
 	flags.IntVar(&f.concurrency, "concurrency", 50, "How many clusters are checked at once.")
 	f.addCheckFlags(flags)
+	f.addKubectlFlags(command)
+	f.addCompletion(command)
+	return f
+}
+
+func (f *targetFlags) addKubectlFlags(command *cobra.Command) {
 	// Nothing is cached on disk, and each request has a limit of its own.
 	f.kubectl.CacheDir, f.kubectl.Timeout = nil, nil
 	f.kubectl.AddFlags(command.PersistentFlags())
 	command.SetUsageTemplate(strings.Replace(command.UsageTemplate(), "{{.LocalFlags.FlagUsages",
 		"{{.LocalNonPersistentFlags.FlagUsages}}\nAs in kubectl:\n{{.PersistentFlags.FlagUsages", 1))
-	f.addCompletion(command)
-	return f
 }
 
 // scope is the Clusters that the user asked for.
@@ -63,6 +68,8 @@ type scope struct {
 	// namespace is empty for all, and name for any.
 	namespace, name string
 	selector        labels.Selector
+	// chosen is true if the user gave the namespace, and it is not merely that of their context.
+	chosen bool
 }
 
 func (s scope) String() string {
@@ -76,6 +83,18 @@ func (s scope) String() string {
 	return where
 }
 
+// among finds the one target that is named. An enrolled cluster's ID needs no namespace.
+func (s scope) among(known []client.ObjectKey) (client.ObjectKey, bool) {
+	key := client.ObjectKey{Namespace: s.namespace, Name: s.name}
+	if !s.chosen && !slices.Contains(known, key) {
+		key = rancher.EnrolledKey(s.name)
+	}
+	return key, slices.Contains(known, key)
+}
+
+// whole is true if it leaves out no cluster.
+func (s scope) whole() bool { return s.namespace == "" && s.selector.Empty() }
+
 // objectName takes a name as people type it. Kubernetes' names have no capitals.
 func objectName(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
 
@@ -88,7 +107,7 @@ func (f *targetFlags) parse(args []string) (s scope, err error) {
 	f.rancherCluster, *f.kubectl.Namespace = objectName(f.rancherCluster), objectName(*f.kubectl.Namespace)
 	switch unowned := f.rancherCluster != ""; {
 	case unowned != (f.childKubeconfig != "") || !unowned && f.childContext != "":
-		return s, errors.New("a cluster that Cluster API does not own needs both --rancher-cluster and --child-kubeconfig")
+		return s, errors.New("a cluster that Cluster API does not own needs both --rancher-cluster and --child-kubeconfig; one that is enrolled needs only its ID as the argument")
 	case unowned && (len(args) > 0 || f.allNamespaces || f.selector != ""):
 		return s, errors.New("--rancher-cluster names one cluster, so it goes with no Cluster name, -A or -l")
 	case len(args) > 0 && (f.allNamespaces || f.selector != ""):
@@ -122,6 +141,7 @@ func (f *targetFlags) parse(args []string) (s scope, err error) {
 			return s, errors.New("the Cluster's name is empty")
 		}
 	}
+	s.chosen = s.namespace != "" || *f.kubectl.Namespace != ""
 	if s.namespace == "" && !f.allNamespaces {
 		if s.namespace, _, err = f.kubectl.ToRawKubeConfigLoader().Namespace(); err != nil {
 			return s, fmt.Errorf("loading the management cluster's kubeconfig: %w", kubeconfigError(err))
@@ -162,11 +182,16 @@ func (f *targetFlags) dial() (*rest.Config, client.Client, error) {
 // printer writes to the command's output. The commands that it suggests reach the same management cluster.
 func (f *targetFlags) printer(command *cobra.Command) *show.Printer {
 	p := show.NewPrinter(command.OutOrStdout(), command.Root().DisplayName())
-	for _, name := range []string{"kubeconfig", "context", "cluster", "server", "user", "as", "rancher-url", "rancher-ca-file", "rancher-cluster", "child-kubeconfig", "child-context"} {
-		if flag := command.Flag(name); flag.Changed {
-			p.Flags += " --" + name + "=" + show.Quote(flag.Value.String())
+	given := func(names ...string) (words string) {
+		for _, name := range names {
+			if flag := command.Flag(name); flag != nil && flag.Changed {
+				words += " --" + name + "=" + show.Quote(flag.Value.String())
+			}
 		}
+		return words
 	}
+	p.ManagementFlags = given("kubeconfig", "context", "cluster", "server", "user", "as")
+	p.Flags = p.ManagementFlags + given("rancher-url", "rancher-ca-file", "rancher-cluster", "child-kubeconfig", "child-context")
 	return p
 }
 

@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/engine"
+	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/internal/text"
 	"github.com/remora/remora/remote"
@@ -19,24 +24,17 @@ import (
 // findUnowned makes the cluster of --rancher-cluster the one target.
 func (s *session) findUnowned(ctx context.Context, commandPath string) error {
 	id := s.rancherCluster
-	var clusters rancherv3.ClusterList
-	if err := s.cache.Unchecked().List(ctx, &clusters); err != nil {
+	if err := knownRancherCluster(ctx, s.cache, id); err != nil {
 		return err
 	}
-	var ids []string
-	for i := range clusters.Items {
-		ids = append(ids, clusters.Items[i].Name)
-	}
-	if len(ids) == 0 {
-		return errors.New("this Rancher has no clusters")
-	} else if !slices.Contains(ids, id) {
-		return fmt.Errorf("there is no Rancher cluster with the ID %s; did you mean %s?", id, text.Nearest(id, ids))
-	}
-	// This way round would pass by the Cluster's pause, hold, policies and history.
+	// This way round would pass by its target's pause, hold, policies and history.
 	if owner, owned, err := s.owner(ctx, id); err != nil {
 		return err
 	} else if owned {
 		return fmt.Errorf("%s belongs to Cluster %s; run `%s %s -n %s`", id, owner, commandPath, owner.Name, owner.Namespace)
+	}
+	if read.Get[v1alpha1.RancherClusterAccess](ctx, s.cache.Unchecked(), "", id).Exists() {
+		return fmt.Errorf("%s is enrolled; run `%s %[1]s`, and `remora enroll` again if the stored token does not work", id, commandPath)
 	}
 
 	config, err := s.childConfig()
@@ -53,14 +51,11 @@ func (s *session) findUnowned(ctx context.Context, commandPath string) error {
 
 // owner finds the Cluster that a Rancher cluster is linked to. Labels that outlived theirs do not count.
 func (s *session) owner(ctx context.Context, id string) (owner client.ObjectKey, owned bool, err error) {
-	if s.version == "" {
-		return owner, false, nil
-	}
 	for _, key := range rancher.Claimants(ctx, s.cache.Unchecked(), id) {
-		cluster, err := s.cluster(ctx, key)
-		if client.IgnoreNotFound(err) != nil {
+		cluster, found, err := capi.Find(ctx, read.Partly(s.cache), key)
+		if err != nil {
 			return owner, false, err
-		} else if err != nil {
+		} else if !found {
 			continue
 		}
 		link, err := rancher.FindLink(ctx, s.cache, cluster, "")
@@ -69,4 +64,28 @@ func (s *session) owner(ctx context.Context, id string) (owner client.ObjectKey,
 		}
 	}
 	return owner, false, nil
+}
+
+// knownRancherCluster says which ID may have been meant, if there is no such one. People know a cluster by its display name.
+func knownRancherCluster(ctx context.Context, cache *management.Cache, id string) error {
+	var clusters rancherv3.ClusterList
+	if err := cache.Unchecked().List(ctx, &clusters); err != nil {
+		return err
+	}
+	var ids, named []string
+	for _, cluster := range clusters.Items {
+		if ids = append(ids, cluster.Name); strings.EqualFold(cluster.Spec.DisplayName, id) {
+			named = append(named, cluster.Name)
+		}
+	}
+	slices.Sort(named)
+	switch {
+	case len(ids) == 0:
+		return errors.New("this Rancher has no clusters")
+	case slices.Contains(ids, id):
+		return nil
+	case len(named) > 0:
+		return fmt.Errorf("%s is a display name, and an ID is needed; did you mean %s?", id, text.List(named, 5))
+	}
+	return fmt.Errorf("there is no Rancher cluster with the ID %s; did you mean %s?", id, text.Nearest(id, ids))
 }

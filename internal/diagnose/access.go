@@ -21,7 +21,7 @@ type Unread struct {
 
 func (s *Snapshot) unread() []finding.Finding {
 	err, words := s.Unread.Err, s.Unread.Words
-	secret, cause := s.kubeconfigRef(), fault.CauseOf(err)
+	secret, cause := s.Registration.Kubeconfig, fault.CauseOf(err)
 	switch {
 	case errors.Is(err, remote.ErrKubeconfigMissing):
 		return []finding.Finding{finding.KubeconfigMissing.On(secret, "%s, so the child cannot be read.", words)}
@@ -50,13 +50,6 @@ var remedies = map[fault.Cause]string{
 	fault.MisnamedCertificate:  "A server answers, with a certificate for other names. Add the kubeconfig's host to the API server's certificate, or correct server or tls-server-name in the kubeconfig.",
 	fault.OutdatedCertificate:  "A server answers, with a certificate that is not valid today. Check the clock where Remora runs. If it is right, renew the API server's certificate.",
 	fault.ClientCertificate:    "A server answers, and refuses the kubeconfig's client certificate, or wants one. Renew the kubeconfig.",
-}
-
-func (s *Snapshot) kubeconfigRef() string {
-	if cluster := s.Registration.Cluster; cluster != nil {
-		return "Secret " + cluster.Key().String() + remote.KubeconfigSuffix
-	}
-	return ""
 }
 
 // unauthorized says what an API server does not: its 401 for an expired certificate is like any other.

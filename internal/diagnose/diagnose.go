@@ -83,6 +83,7 @@ func Diagnose(s *Snapshot) *Diagnosis {
 		d.checkFleet()
 	}
 	d.checkMachines()
+	d.fitToTarget()
 	finding.Sort(d.Findings)
 	return d
 }

@@ -14,7 +14,7 @@ func (d *Diagnosis) nearEnd(life certificate.Life) bool {
 
 func (d *Diagnosis) checkKubeconfig() {
 	if life := d.ClientCertificate; life != nil && d.nearEnd(*life) {
-		d.Add(finding.KubeconfigExpiring.On(d.kubeconfigRef(), "The kubeconfig's client certificate %s. Without it, Remora may be unable to check or repair this cluster.", life.End(d.Time)))
+		d.Add(finding.KubeconfigExpiring.On(d.Registration.Kubeconfig, "The kubeconfig's client certificate %s. Without it, Remora may be unable to check or repair this cluster.", life.End(d.Time)))
 	}
 }
 

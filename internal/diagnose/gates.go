@@ -33,8 +33,10 @@ func (s *Snapshot) closedGate() (finding.Finding, bool) {
 	switch {
 	case owned && cluster.DeletionTimestamp != nil:
 		return finding.ClusterDeleting.On(ref, "The Cluster is being deleted."), true
-	case owned && cluster.Paused:
-		return finding.Paused.On(ref, "The Cluster is paused."), true
+	case s.Registration.Refusal.Reason != "":
+		return refused(s.Registration), true
+	case s.Registration.Paused:
+		return finding.Paused.On(ref, "%s is paused.", ref), true
 	case owned && metav1.HasAnnotation(cluster.ObjectMeta, rancher.RemovedAnnotation):
 		return finding.RemovedFromRancher.On(ref, "The Cluster has the annotation `imported`, which means that it was removed from Rancher and is not to be imported again."), true
 	case s.Registration.Unreadable != nil:
@@ -43,7 +45,7 @@ func (s *Snapshot) closedGate() (finding.Finding, bool) {
 		return finding.AmbiguousLink.On(ref, "%s, so it is not known where the agent belongs.", link.Ambiguity), true
 	case linked == nil && s.LastLinked != "" || linked != nil && linked.DeletionTimestamp != nil:
 		return finding.RemovedFromRancher.On(ref, "Rancher cluster %s is deleted, being deleted, or no longer linked to the Cluster.", s.LastLinked), true
-	case linked != nil && (linked.Name == "local" || linked.Spec.Internal):
+	case linked != nil && rancher.Local(linked):
 		return finding.LocalCluster.On(ref, "Rancher cluster %s is the management cluster itself.", linked.Name), true
 	case owned && !cluster.ControlPlaneReady:
 		return s.controlPlaneGate(), true

@@ -107,6 +107,8 @@ func byIdentity(f finding.Finding, in Circumstances) Verdict {
 	id, tokenErr := in.Agent.Rancher.Name, in.Agent.TokenOwner.Err()
 	owner, _ := in.Agent.TokenOwner.Found()
 	switch {
+	case in.Identity.Remedy != "":
+		return because(v1alpha1.HeldByIdentity, "Nothing is repaired, since this may be the wrong cluster: %s. %s", in.Identity.Why, in.Identity.Remedy)
 	case in.Identity.Verdict == target.Unproven:
 		return because(v1alpha1.HeldByIdentity, "Nothing is repaired, since this may be the wrong cluster: %s. Check the kubeconfig. "+
 			"If it is right, the repair follows once Rancher shows the cluster as disconnected and no agent is left without its Secret.", in.Identity.Why)
@@ -147,7 +149,7 @@ func byAnnotation(_ finding.Finding, in Circumstances) Verdict {
 		return Verdict{}
 	}
 	return explained(v1alpha1.HeldByAnnotation, finding.RepairHeld.On(r.Ref, "The hold annotation stops repairs: %s", cmp.Or(text.Short(r.HoldReason), "no reason given")).
-		WithRemedy("To resume, remove the annotation "+v1alpha1.HoldAnnotation+" from the Cluster."))
+		WithRemedy("To resume, remove the annotation "+v1alpha1.HoldAnnotation+" from "+r.Ref+"."))
 }
 
 // byOutage holds even the repair of a connected agent, which would not come back from a restart.

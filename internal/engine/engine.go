@@ -153,8 +153,7 @@ func (e *Engine) run(ctx context.Context, t target.Target, caller Caller) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	// A Cluster that is being deleted gets no new record, which it would have to wait for.
-	if r := seen.Registration; !r.Covered() || caller.Mode == Act && r.Cluster != nil && r.Cluster.DeletionTimestamp != nil && record.Object().UID == "" {
+	if r := seen.Registration; !r.Covered() || caller.Mode == Act && r.Leaving && record.Object().UID == "" {
 		if caller.Mode == Act {
 			err = record.Delete(ctx)
 		}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,6 +20,8 @@ import (
 	"github.com/remora/remora/internal/diagnose/machines"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/remote"
 )
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
@@ -27,12 +31,15 @@ import (
 // +kubebuilder:rbac:groups=management.cattle.io,resources=clusterregistrationtokens;features;settings,verbs=list;watch
 // +kubebuilder:rbac:groups=provisioning.cattle.io,resources=clusters,verbs=list;watch
 // +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherimportpolicies,verbs=list;watch
+// +kubebuilder:rbac:groups=addons.cluster.x-k8s.io,resources=rancherclusteraccesses,verbs=get;list;watch
 
-// Kinds lists what passes read from the cache. Without a version of Cluster API it lists what
-// a pass over a target.ByHand reads.
+// secretIndex finds RancherClusterAccesses by the namespace/name of their Secret.
+const secretIndex = "secret"
+
+// Kinds lists what passes read from the cache. version is empty where Cluster API is not installed.
 func Kinds(version capi.Version) []management.Kind {
 	all := func(ctx context.Context, cache client.Reader, _ client.Object) []client.ObjectKey {
-		return Clusters(ctx, cache, version)
+		return Targets(ctx, cache, "", labels.Everything())
 	}
 	allIf := func(names []string) func(context.Context, client.Reader, client.Object) []client.ObjectKey {
 		return func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
@@ -65,20 +72,53 @@ func Kinds(version capi.Version) []management.Kind {
 			Object: &corev1.Namespace{},
 			Trim:   func(obj client.Object) { obj.SetAnnotations(nil) },
 			Clusters: func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
-				return Clusters(ctx, cache, version, client.InNamespace(obj.GetName()))
+				return Targets(ctx, cache, obj.GetName(), labels.Everything())
 			},
 		},
 		{Object: &rancherv3.Feature{}, Optional: true, Trim: trimMarks, Clusters: allIf(rancher.FeatureNames)},
 		{Object: &v1alpha1.RancherImportPolicy{}, Optional: true, Clusters: all},
 		fleet.Kind,
+		Accesses,
 	}
 	if version == "" {
 		return kinds
 	}
-	return append(kinds,
-		management.Kind{Object: version.NewCluster(), Sharded: true, Trim: capi.Trim, Clusters: management.Itself},
+	return append(kinds, ClusterAPIKinds(version)...)
+}
+
+// CoverKinds is the part of Kinds that says what covers each Rancher cluster.
+func CoverKinds(version capi.Version) []management.Kind {
+	return slices.DeleteFunc(Kinds(version), func(kind management.Kind) bool {
+		return kind.GVK().Kind != "Cluster" && !kind.Separate || kind.GVK() == fleet.Kind.GVK()
+	})
+}
+
+// Accesses is the kind that enrolls clusters.
+var Accesses = management.Kind{
+	Object:   &v1alpha1.RancherClusterAccess{},
+	Optional: true, Separate: true,
+	Indexes: map[string]client.IndexerFunc{secretIndex: func(obj client.Object) []string {
+		access, _ := obj.(*v1alpha1.RancherClusterAccess)
+		return []string{access.Spec.SecretRef.Namespace + "/" + access.Spec.SecretRef.Name}
+	}},
+	Trim: func(obj client.Object) {
+		access, _ := obj.(*v1alpha1.RancherClusterAccess)
+		access.Status.ChildCA = nil
+	},
+	Routine: func(obj client.Object) {
+		access, _ := obj.(*v1alpha1.RancherClusterAccess)
+		access.Status = v1alpha1.RancherClusterAccessStatus{}
+	},
+	Clusters: func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
+		return append(rancher.Claimants(ctx, cache, obj.GetName()), rancher.EnrolledKey(obj.GetName()))
+	},
+}
+
+// ClusterAPIKinds is the part of Kinds that only Cluster API's targets need. The Cluster comes last.
+func ClusterAPIKinds(version capi.Version) []management.Kind {
+	return []management.Kind{
 		machines.Kind(version),
-		management.Kind{
+		{
 			Object:   &rancherv3.ProvisioningCluster{},
 			Optional: true,
 			Indexes:  map[string]client.IndexerFunc{rancher.ClaimIndex: indexClaim},
@@ -87,14 +127,55 @@ func Kinds(version capi.Version) []management.Kind {
 				return append(rancher.Claimants(ctx, cache, indexClaim(obj)[0]), rancher.MayProvision(obj)...)
 			},
 		},
-	)
+		{
+			Object: version.NewCluster(), Sharded: true, Trim: capi.Trim,
+			Clusters: func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey {
+				keys := []client.ObjectKey{client.ObjectKeyFromObject(obj)}
+				// Whether it exists decides whether a Rancher cluster with its labels may be enrolled.
+				for _, labelled := range keysOf(ctx, cache, &rancherv3.ClusterList{}, client.MatchingFields{rancher.OwnerIndex: keys[0].String()}) {
+					keys = append(keys, rancher.Claimants(ctx, cache, labelled.Name)...)
+				}
+				return keys
+			},
+		},
+	}
 }
 
-// Clusters lists the Clusters in a management.Cache that is read Unchecked.
-func Clusters(ctx context.Context, cache client.Reader, version capi.Version, opts ...client.ListOption) []client.ObjectKey {
-	var keys []client.ObjectKey
-	list := version.NewClusterList()
-	// That fails only for a namespace that it does not hold, which then has none of our Clusters.
+// Targets lists the Clusters and the enrolled clusters in a management.Cache that is read Unchecked.
+// An empty namespace stands for all.
+func Targets(ctx context.Context, cache client.Reader, namespace string, selector labels.Selector) (keys []client.ObjectKey) {
+	matching := client.MatchingLabelsSelector{Selector: selector}
+	for _, version := range capi.Versions {
+		keys = append(keys, keysOf(ctx, cache, version.NewClusterList(), client.InNamespace(namespace), matching)...)
+	}
+	if namespace == "" {
+		return append(keys, enrolled(ctx, cache, matching)...)
+	}
+	if access, found := read.Get[v1alpha1.RancherClusterAccess](ctx, cache, "", namespace).Found(); found && selector.Matches(labels.Set(access.Labels)) {
+		keys = append(keys, rancher.EnrolledKey(namespace))
+	}
+	return keys
+}
+
+// ReachedBy lists the targets whose kubeconfig may be in that Secret.
+func ReachedBy(ctx context.Context, cache client.Reader, secret client.ObjectKey) []client.ObjectKey {
+	keys := enrolled(ctx, cache, client.MatchingFields{secretIndex: secret.String()})
+	if cluster, ok := strings.CutSuffix(secret.Name, remote.KubeconfigSuffix); ok {
+		keys = append(keys, client.ObjectKey{Namespace: secret.Namespace, Name: cluster})
+	}
+	return keys
+}
+
+func enrolled(ctx context.Context, cache client.Reader, matching client.ListOption) []client.ObjectKey {
+	keys := keysOf(ctx, cache, &v1alpha1.RancherClusterAccessList{}, matching)
+	for i, key := range keys {
+		keys[i] = rancher.EnrolledKey(key.Name)
+	}
+	return keys
+}
+
+func keysOf(ctx context.Context, cache client.Reader, list client.ObjectList, opts ...client.ListOption) (keys []client.ObjectKey) {
+	// That fails only for a kind or a namespace that the cache does not hold, which then has no target of ours.
 	if cache.List(ctx, list, append(opts, client.UnsafeDisableDeepCopy)...) == nil {
 		_ = meta.EachListItem(list, func(item runtime.Object) error {
 			if obj, ok := item.(client.Object); ok {

@@ -128,7 +128,7 @@ func (p pass) observeChild(ctx context.Context, seen *observation) error {
 	defer cancel()
 	s := &agent.Snapshot{
 		Rancher: seen.Registration.Link.Cluster, Server: seen.Server, Memory: seen.Memory,
-		StuckAfter: p.StuckAfter, ConnectGrace: p.ImportGrace, ByHand: seen.Registration.Cluster == nil,
+		StuckAfter: p.StuckAfter, ConnectGrace: p.ImportGrace,
 	}
 	var fleetSnapshot *fleet.Snapshot
 	read.Together(
@@ -143,6 +143,9 @@ func (p pass) observeChild(ctx context.Context, seen *observation) error {
 		err = child.Failed(err)
 		seen.Unread = &diagnose.Unread{Err: err, Words: text.Hide(err.Error(), child.Secret())}
 		return nil
+	}
+	if s.Pairing, err = p.target.Pair(ctx, child, s.ChildUID()); err != nil {
+		return err
 	}
 	if seen.Agent, seen.Local = s, s.ChildUID() == p.managementUID; seen.Local {
 		return child.Watch()

@@ -32,9 +32,8 @@ func (p pass) status(seen *observation, d *Decision) v1alpha1.RancherImportStatu
 		f.Since = stamp(d.Memory.Since(*f, d.Time))
 		status.Findings = append(status.Findings, f.Finding)
 	}
-	cluster := d.Registration.Cluster
 	status.Conditions = report.Conditions(p.before.Conditions, report.Verdict{
-		Findings: findings, Checked: d.Checked, Undecided: d.Undecided, Inapplicable: d.Inapplicable, Rancher: d.Registration.Link.Cluster, Paused: cluster != nil && cluster.Paused,
+		Findings: findings, Checked: d.Checked, Undecided: d.Undecided, Inapplicable: d.Inapplicable, Rancher: d.Registration.Link.Cluster, Paused: d.Registration.Paused,
 		Repairs: d.Repairs, StuckAfter: p.StuckAfter,
 	}, d.Time)
 	return status

@@ -44,9 +44,9 @@ type Entry struct {
 // order lists every reason, causes before their symptoms: Ready carries the first Error.
 var order = []*Entry{
 	VerdictStale, ClusterDeleting, Paused, ObjectUnreadable, RemovedFromRancher, AmbiguousLink, LocalCluster,
-	ControlPlaneDown, MachineAgentNeverCheckedIn, MachinePlanFailing,
+	AccessNotAccepted, ControlPlaneDown, MachineAgentNeverCheckedIn, MachinePlanFailing,
 	ControlPlaneNotReady, AwaitingImport, NotSelected, ManagedByRancher, BehindRancher, HostsRancher, LinkDisputed, SettingMissing,
-	KubeconfigMissing, KubeconfigRejected, LimitExceeded, ChildUnreachable, ChildUnauthorized, ChildIdentityChanged,
+	KubeconfigMissing, KubeconfigRejected, LimitExceeded, ChildUnreachable, ChildUnauthorized, ChildIdentityChanged, ChildNotPinned,
 	ForeignAgent, ServerURLMismatch, CleanupInProgress, WebhookBlocking, NamespaceTerminating,
 	NamespaceMissing, AgentMissing, ObjectMissing, AgentScaledDown, ImmutableFieldConflict, PermissionsChanged,
 	FeaturesOverridden, FeaturesMissing, FeaturesInvalid, CredentialsStale, CAChecksumMismatch, ServiceAccountReplaced, AgentSettingsPending,

@@ -5,6 +5,8 @@ package management
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -32,6 +34,8 @@ type Kind struct {
 	Object client.Object
 	// Optional kinds may lack their CRD. Reads then fail with an error that meta.IsNoMatchError knows.
 	Optional bool
+	// Separate kinds bring targets of their own. A process that may not list one goes on with the other targets.
+	Separate bool
 	// Sharded kinds live beside their Cluster, so with --namespace only that namespace is cached.
 	Sharded bool
 	Indexes map[string]client.IndexerFunc
@@ -39,7 +43,7 @@ type Kind struct {
 	Trim func(client.Object)
 	// Routine, if set, blanks in a copy what checks read but whose change starts no pass.
 	Routine func(client.Object)
-	// Clusters names the Clusters that a change to the object concerns. It may name some that do
+	// Clusters names the targets that a change to the object concerns. It may name some that do
 	// not exist.
 	Clusters func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey
 	// Urgent, if set, puts those Clusters ahead of routine work.
@@ -51,6 +55,11 @@ func (k Kind) GVK() schema.GroupVersionKind {
 	gvk, err := apiutil.GVKForObject(k.Object, Scheme)
 	utilruntime.Must(err)
 	return gvk
+}
+
+// Lacking reports whether an error of Cache.Load is one to go on without the kind.
+func (k Kind) Lacking(err error) bool {
+	return k.Optional && meta.IsNoMatchError(err) || k.Separate && apierrors.IsForbidden(err)
 }
 
 // Itself is Kind.Clusters for a kind whose objects are named as their Clusters are.

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/text"
@@ -70,6 +71,9 @@ type Link struct {
 func Administrated(cluster *rancherv3.Cluster) bool {
 	return cluster.Annotations[administratedAnnotation] == "true"
 }
+
+// Local reports whether the cluster is the one that Rancher runs in.
+func Local(cluster *rancherv3.Cluster) bool { return cluster.Name == "local" || cluster.Spec.Internal }
 
 // Lives reports whether Rancher has a cluster with that ID, and is not deleting it.
 func Lives(ctx context.Context, from client.Reader, id string) (bool, error) {
@@ -169,6 +173,14 @@ func (l *Link) followProvisioning(ctx context.Context, cache client.Reader, prov
 		l.Ambiguity = claim + ", whose owner labels name another Cluster"
 		return nil
 	}
+	access := read.Get[v1alpha1.RancherClusterAccess](ctx, read.Partly(cache), "", id)
+	if err := access.Err(); err != nil && !meta.IsNoMatchError(err) {
+		return err
+	}
+	if access, ok := access.Found(); ok && access.Status.RancherClusterUID == cluster.UID && id != proven {
+		l.Ambiguity = claim + ", which is enrolled with a RancherClusterAccess"
+		return nil
+	}
 	var claimants rancherv3.ProvisioningClusterList
 	if err := read.Partly(cache).List(ctx, &claimants, client.MatchingFields{ClaimIndex: id}); err != nil {
 		return fmt.Errorf("listing provisioning Clusters: %w", err)
@@ -209,9 +221,15 @@ func (l Link) Refresh(ctx context.Context, live client.Reader) (Link, error) {
 	return Link{}, result.Err()
 }
 
-// Claimants lists the Clusters that may be linked to a Rancher cluster, for waking them.
+// EnrolledKey names the target that a RancherClusterAccess gives, and its RancherImport.
+func EnrolledKey(id string) client.ObjectKey { return client.ObjectKey{Namespace: id, Name: id} }
+
+// Claimants lists the targets that may be linked to a Rancher cluster, for waking them.
 func Claimants(ctx context.Context, cache client.Reader, id string) []client.ObjectKey {
 	var keys []client.ObjectKey
+	if read.Get[v1alpha1.RancherClusterAccess](ctx, cache, "", id).Exists() {
+		keys = append(keys, EnrolledKey(id))
+	}
 	if cluster, ok := read.Get[rancherv3.Cluster](ctx, cache, "", id).Found(); ok {
 		owner, _ := Owner(cluster)
 		keys = append(keys, owner)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/action"
+	"github.com/remora/remora/internal/target"
 )
 
 // Metrics is a Prometheus collector of one manager's verdicts and repairs. Its gauges are worked
@@ -28,6 +29,8 @@ type Metrics struct {
 type Sources struct {
 	Lanes       func(now time.Time) []Lane
 	Connections func() (connected, unreachable int)
+	// Uncovered is nil for a manager that cannot tell.
+	Uncovered func() ([]target.Uncovered, error)
 }
 
 // Lane is the state of the brake for one reason.

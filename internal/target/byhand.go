@@ -48,3 +48,8 @@ func (h *ByHand) Disconnect() {}
 
 // Reaches implements Target. The file is read once.
 func (h *ByHand) Reaches(context.Context, Child) (bool, error) { return true, nil }
+
+// Pair implements Target.
+func (*ByHand) Pair(context.Context, Child, string) (Pairing, error) {
+	return Pairing{ByHand: true}, nil
+}

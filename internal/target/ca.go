@@ -26,13 +26,28 @@ const (
 	UnreadCA
 )
 
-// ReadCA reads both CAs. management must be uncached, since the cache does not keep Rancher's record.
-func ReadCA(ctx context.Context, management, child client.Reader, rancherCluster string) (CAMatch, error) {
+// RecordedCA reads the CA that an agent last gave Rancher, in PEM. It is nil if none did. management must be
+// uncached, since the cache does not keep it.
+func RecordedCA(ctx context.Context, management client.Reader, rancherCluster string) ([]byte, error) {
 	var cluster rancherv3.Cluster
 	if err := management.Get(ctx, client.ObjectKey{Name: rancherCluster}, &cluster); err != nil {
-		return UnreadCA, &read.Error{Subject: "Rancher cluster " + rancherCluster, Err: err}
+		return nil, &read.Error{Subject: "Rancher cluster " + rancherCluster, Err: err}
 	}
 	if cluster.Status.CACert == "" {
+		return nil, nil
+	}
+	// What does not decode has no certificate, and so matches nothing.
+	recorded, _ := base64.StdEncoding.DecodeString(cluster.Status.CACert)
+	return recorded, nil
+}
+
+// ReadCA compares RecordedCA with what the child says of itself. That catches mistakes, and no forgery.
+func ReadCA(ctx context.Context, management, child client.Reader, rancherCluster string) (CAMatch, error) {
+	recorded, err := RecordedCA(ctx, management, rancherCluster)
+	if err != nil {
+		return UnreadCA, err
+	}
+	if recorded == nil {
 		return NoRecordedCA, nil
 	}
 	result := read.Get[corev1.ConfigMap](ctx, child, metav1.NamespaceSystem, "kube-root-ca.crt")
@@ -40,7 +55,7 @@ func ReadCA(ctx context.Context, management, child client.Reader, rancherCluster
 	if !ok {
 		return UnreadCA, result.Err()
 	}
-	if sameCA(cluster.Status.CACert, published.Data["ca.crt"]) {
+	if sameCA(recorded, published.Data["ca.crt"]) {
 		return SameCA, nil
 	}
 	return OtherCA, nil
@@ -48,9 +63,7 @@ func ReadCA(ctx context.Context, management, child client.Reader, rancherCluster
 
 // sameCA takes the middle of a rotation, in which one side has a further CA, for the same cluster.
 // A root that two clusters have in common is not enough.
-func sameCA(recordedBase64, publishedPEM string) bool {
-	// What does not parse has no certificate, and so matches nothing.
-	recordedPEM, _ := base64.StdEncoding.DecodeString(recordedBase64)
+func sameCA(recordedPEM []byte, publishedPEM string) bool {
 	recorded, _ := cert.ParseCertsPEM(recordedPEM)
 	published, _ := cert.ParseCertsPEM([]byte(publishedPEM))
 	return within(published, recorded) || within(recorded, published)

@@ -15,9 +15,9 @@ import (
 	"github.com/remora/remora/remote"
 )
 
-// Children connects to the children of Clusters.
+// Children connects to the children of targets.
 type Children interface {
-	Connect(ctx context.Context, cluster client.ObjectKey) (Child, error)
+	Connect(ctx context.Context, cluster client.ObjectKey, source remote.Source) (Child, error)
 	Drop(cluster client.ObjectKey)
 }
 
@@ -25,8 +25,8 @@ type Children interface {
 type Pool struct{ *remote.Pool }
 
 // Connect implements Children.
-func (p Pool) Connect(ctx context.Context, cluster client.ObjectKey) (Child, error) {
-	child, err := p.Pool.Connect(ctx, cluster)
+func (p Pool) Connect(ctx context.Context, cluster client.ObjectKey, source remote.Source) (Child, error) {
+	child, err := p.Pool.Connect(ctx, cluster, source)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (c Cluster) Open(ctx context.Context) (Record, error) {
 	if c.Unstored != nil {
 		return c.Unstored, nil
 	}
-	record := &stored{client: c.Management.Live, cluster: c.Object}
+	record := &stored{client: c.Management.Live, key: c.Key(), owner: c.Object.OwnerReference(), labels: c.Object.Labels}
 	return record, record.Reload(ctx)
 }
 
@@ -76,6 +76,7 @@ func (c Cluster) Read(ctx context.Context, freshness Freshness, proven string) (
 	r := Registration{
 		Ref: cluster.Ref(), Cluster: &cluster, Selected: cluster.Selected(namespace.Labels),
 		Labels: cluster.Labels, NamespaceLabels: namespace.Labels, Unreadable: read.Unreadable(obj),
+		Kubeconfig: remote.SourceOf(c.Key()).String(), Paused: cluster.Paused, Leaving: cluster.DeletionTimestamp != nil,
 	}
 	r.HoldReason, r.Held = cluster.Annotations[v1alpha1.HoldAnnotation]
 	// Only the cache's indexes can tell of a second claimant.
@@ -89,14 +90,23 @@ func (c Cluster) Read(ctx context.Context, freshness Freshness, proven string) (
 }
 
 // Connect implements Target.
-func (c Cluster) Connect(ctx context.Context) (Child, error) { return c.Children.Connect(ctx, c.Key()) }
+func (c Cluster) Connect(ctx context.Context) (Child, error) {
+	return c.Children.Connect(ctx, c.Key(), remote.SourceOf(c.Key()))
+}
 
 // Disconnect implements Target.
 func (c Cluster) Disconnect() { c.Children.Drop(c.Key()) }
 
 // Reaches implements Target.
 func (c Cluster) Reaches(ctx context.Context, child Child) (bool, error) {
-	result := read.Get[corev1.Secret](ctx, c.Management.Live, c.Object.Namespace, c.Object.Name+remote.KubeconfigSuffix)
+	return c.Management.reaches(ctx, remote.SourceOf(c.Key()), child)
+}
+
+// Pair implements Target. Cluster API vouches for its kubeconfig.
+func (Cluster) Pair(context.Context, Child, string) (Pairing, error) { return Pairing{}, nil }
+
+func (m Management) reaches(ctx context.Context, source remote.Source, child Child) (bool, error) {
+	result := read.Get[corev1.Secret](ctx, m.Live, source.Namespace, source.Name)
 	secret, found := result.Found()
 	return found && secret.ResourceVersion == child.KubeconfigVersion(), result.Err()
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
 )
 
 // Verdict says whose a child and its agent are.
@@ -25,6 +26,19 @@ type Identity struct {
 	Verdict Verdict
 	// Why is a clause that says what was seen, for Rebuilt and Unproven.
 	Why string
+	// Remedy is set where only a person can change the verdict, and says how.
+	Remedy string
+}
+
+// Pairing is what ties a kubeconfig to a Rancher cluster. The zero Pairing is Cluster API's word.
+type Pairing struct {
+	// ByHand is true if a person paired the two for one command.
+	ByHand bool
+	// Pin, if set, is the UID of the only child that counts. It is Fresh if TLS has shown it just now.
+	Pin   string
+	Fresh bool
+	// Unpinned, if set, is a clause that says why a pin is needed and lacking.
+	Unpinned string
 }
 
 // Evidence is what one look at a child shows of whose it is.
@@ -32,8 +46,7 @@ type Evidence struct {
 	// RancherCluster is the ID that the child is said to have, and Connected Rancher's word on that ID.
 	RancherCluster string
 	Connected      bool
-	// ByHand is true if a person paired ID and kubeconfig, and Cluster API does not vouch for that.
-	ByHand bool
+	Pairing
 
 	ChildUID string
 	CA       CAMatch
@@ -52,14 +65,17 @@ type Evidence struct {
 // Identify judges a child, and returns what the next pass must know of it. Evidence that is lost
 // never makes a child ours: only a token of our own ends the memory of a foreign agent.
 func Identify(e Evidence, known v1alpha1.Memory) (Identity, v1alpha1.Memory) {
+	if e.Pin != "" || e.Unpinned != "" {
+		return e.byPin(known)
+	}
 	if known.ChildUID != e.ChildUID {
 		// An agent that runs here with our token was put here by someone with the right to.
 		if known.Proven() && (!e.OurToken || !e.Connected || !e.RolledOut) {
-			return Identity{Rebuilt, fmt.Sprintf("the UID of kube-system is %s, and was %s", e.ChildUID, known.ChildUID)}, known
+			return Identity{Verdict: Rebuilt, Why: e.otherUID(known.ChildUID)}, known
 		}
 		known = v1alpha1.Memory{ChildUID: e.ChildUID, Unproven: true}
 	}
-	known.Foreign = e.Elsewhere || known.Foreign && (!e.Deployed || !e.OurToken)
+	known.Foreign = e.foreign(known)
 	if known.Unproven && !e.OurToken {
 		if against, found := e.firstSight(known.Foreign); found {
 			return against, known
@@ -73,19 +89,57 @@ func Identify(e Evidence, known v1alpha1.Memory) (Identity, v1alpha1.Memory) {
 	return Identity{Verdict: Ours}, known
 }
 
+// byPin lets nothing that a child or an agent shows stand in for the pin, or move it.
+func (e Evidence) byPin(known v1alpha1.Memory) (Identity, v1alpha1.Memory) {
+	pin := e.Pin
+	if e.Fresh && known.Proven() {
+		pin = known.ChildUID
+	}
+	if pin != "" && pin != e.ChildUID {
+		return Identity{Verdict: Rebuilt, Why: e.otherUID(pin), Remedy: "Correct the kubeconfig. If the cluster was rebuilt and should keep its Rancher identity, " +
+			"run `remora enroll` for it again, or set spec.childUID of its RancherClusterAccess."}, known
+	}
+	if known.ChildUID != e.ChildUID {
+		known = v1alpha1.Memory{ChildUID: e.ChildUID}
+	}
+	known.Foreign, known.Unproven = e.foreign(known), true
+	switch {
+	case pin == "":
+		return Identity{Verdict: Unproven, Why: e.Unpinned, Remedy: finding.ChildNotPinned.Remedy}, known
+	case e.Fresh && e.Connected && !e.OurToken: // Two clusters can have one CA.
+		return e.connectedElsewhere(), known
+	}
+	if known.Unproven = false; known.Foreign {
+		return Identity{Verdict: Foreign}, known
+	}
+	return Identity{Verdict: Ours}, known
+}
+
+func (e Evidence) foreign(known v1alpha1.Memory) bool {
+	return e.Elsewhere || known.Foreign && (!e.Deployed || !e.OurToken)
+}
+
+func (e Evidence) otherUID(was string) string {
+	return fmt.Sprintf("the UID of kube-system is %s, and was %s", e.ChildUID, was)
+}
+
+func (e Evidence) connectedElsewhere() Identity {
+	return Identity{Verdict: Unproven, Why: "Rancher says that " + e.RancherCluster + " is connected, yet this child has no agent with its token"}
+}
+
 // firstSight finds what speaks against a child that has never shown a token of ours.
 func (e Evidence) firstSight(foreign bool) (_ Identity, found bool) {
 	switch {
 	case e.CA == OtherCA:
-		return Identity{Rebuilt, "the child does not have the CA that Rancher recorded for " + e.RancherCluster}, true
+		return Identity{Verdict: Rebuilt, Why: "the child does not have the CA that Rancher recorded for " + e.RancherCluster}, true
 	case e.CA == UnreadCA:
-		return Identity{Unproven, "its CA could not be compared with the one that Rancher recorded for " + e.RancherCluster}, true
+		return Identity{Verdict: Unproven, Why: "its CA could not be compared with the one that Rancher recorded for " + e.RancherCluster}, true
 	case foreign:
 		return Identity{}, false
 	case e.Connected && (e.ByHand || !e.Trace):
-		return Identity{Unproven, "Rancher says that " + e.RancherCluster + " is connected, yet this child has no agent with its token"}, true
+		return e.connectedElsewhere(), true
 	case e.SecretLost && !e.Connected:
-		return Identity{Unproven, "the agent's Secret is gone, and its name was not made from a token of " + e.RancherCluster}, true
+		return Identity{Verdict: Unproven, Why: "the agent's Secret is gone, and its name was not made from a token of " + e.RancherCluster}, true
 	}
 	return Identity{}, false
 }

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"encoding/base64"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -21,6 +20,8 @@ func TestIdentify(t *testing.T) {
 		ours, foreign       = memory{ChildUID: "a"}, memory{ChildUID: "a", Foreign: true}
 		seen, seenForeign   = memory{ChildUID: "a", Unproven: true}, memory{ChildUID: "a", Unproven: true, Foreign: true}
 		other, otherForeign = memory{ChildUID: "b"}, memory{ChildUID: "b", Unproven: true, Foreign: true}
+
+		pinned, fresh, unpinned = Pairing{Pin: "a"}, Pairing{Pin: "a", Fresh: true}, Pairing{Unpinned: "no CA"}
 	)
 	for name, tc := range map[string]struct {
 		known    memory
@@ -37,7 +38,7 @@ func TestIdentify(t *testing.T) {
 		"a CA that cannot be read proves nothing":         {memory{}, Evidence{CA: UnreadCA}, Unproven, seen},
 		"a bare child is not the connected one":           {memory{}, Evidence{Connected: true, CA: SameCA}, Unproven, seen},
 		"a Cluster's child with the agent's RBAC may be":  {memory{}, Evidence{Connected: true, Trace: true}, Ours, ours},
-		"a child named by hand may not":                   {memory{}, Evidence{Connected: true, Trace: true, ByHand: true}, Unproven, seen},
+		"a child named by hand may not":                   {memory{}, Evidence{Connected: true, Trace: true, Pairing: Pairing{ByHand: true}}, Unproven, seen},
 		"an agent without its Secret may be anyone's":     {memory{}, Evidence{Deployed: true, Trace: true, SecretLost: true}, Unproven, seen},
 		"another UID is another cluster":                  {other, Evidence{CA: SameCA}, Rebuilt, other},
 		"unless our agent is connected from it":           {other, Evidence{OurToken: true, Connected: true, RolledOut: true}, Ours, ours},
@@ -49,6 +50,17 @@ func TestIdentify(t *testing.T) {
 		"when its namespace is gone":                      {seenForeign, Evidence{Trace: true, Connected: true}, Foreign, seenForeign},
 		"and when only an older Secret of ours is left":   {foreign, Evidence{OurToken: true}, Foreign, foreign},
 		"until an agent is deployed with a token of ours": {foreign, Evidence{OurToken: true, Deployed: true}, Ours, ours},
+
+		"a pinned child needs no agent and no CA":         {memory{}, Evidence{Pairing: pinned, Connected: true, CA: OtherCA}, Ours, ours},
+		"its agent can be foreign all the same":           {memory{}, Evidence{Pairing: pinned, Elsewhere: true}, Foreign, foreign},
+		"a person moves a pin":                            {other, Evidence{Pairing: pinned}, Ours, ours},
+		"a connected agent does not":                      {other, Evidence{Pairing: Pairing{Pin: "b"}, OurToken: true, Connected: true, RolledOut: true, CA: SameCA}, Rebuilt, other},
+		"nor does the loss of the record":                 {memory{}, Evidence{Pairing: Pairing{Pin: "b"}, CA: SameCA}, Rebuilt, memory{}},
+		"nor that of the pin, while the record is there":  {other, Evidence{Pairing: fresh}, Rebuilt, other},
+		"TLS makes a pin":                                 {seen, Evidence{Pairing: fresh}, Ours, ours},
+		"but not while another child is connected":        {memory{}, Evidence{Pairing: fresh, Connected: true}, Unproven, seen},
+		"no token or ConfigMap stands in for a pin":       {ours, Evidence{Pairing: unpinned, OurToken: true, CA: SameCA}, Unproven, seen},
+		"and an unpinned child is not there to take over": {memory{}, Evidence{Pairing: unpinned, Elsewhere: true}, Unproven, seenForeign},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -73,7 +85,7 @@ func TestSameCA(t *testing.T) {
 		"the child publishes none": {own, "", false},
 		"the record is no PEM":     {"x", own, false},
 	} {
-		NewWithT(t).Expect(sameCA(base64.StdEncoding.EncodeToString([]byte(tc.recorded)), tc.published)).To(Equal(tc.want), name)
+		NewWithT(t).Expect(sameCA([]byte(tc.recorded), tc.published)).To(Equal(tc.want), name)
 	}
 }
 

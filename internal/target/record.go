@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
-	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/read"
 )
 
@@ -47,12 +46,15 @@ func (u *Unstored) Delete(ctx context.Context) error {
 	return u.Save(ctx, v1alpha1.RancherImportStatus{})
 }
 
-// stored is a Cluster's RancherImport, which need not exist yet.
+// stored is a target's RancherImport, which need not exist yet.
 type stored struct {
-	client  client.Client
-	cluster capi.Cluster
-	object  *v1alpha1.RancherImport
-	// stale is the record of an earlier Cluster of the same name, until it is deleted.
+	client client.Client
+	key    client.ObjectKey
+	// owner and labels are those of the object that gives the target.
+	owner  metav1.OwnerReference
+	labels map[string]string
+	object *v1alpha1.RancherImport
+	// stale is the record of an earlier owner of the same name, until it is deleted.
 	stale *v1alpha1.RancherImport
 }
 
@@ -60,10 +62,10 @@ func (r *stored) Object() *v1alpha1.RancherImport { return r.object }
 
 // Reload reads live: a repair must not rest on a cached history.
 func (r *stored) Reload(ctx context.Context) error {
-	result := read.Get[v1alpha1.RancherImport](ctx, r.client, r.cluster.Namespace, r.cluster.Name)
+	result := read.Get[v1alpha1.RancherImport](ctx, r.client, r.key.Namespace, r.key.Name)
 	r.object, r.stale = &v1alpha1.RancherImport{}, nil
 	if found, ok := result.Found(); ok {
-		if owner := metav1.GetControllerOf(found); owner == nil || owner.UID == r.cluster.UID {
+		if owner := metav1.GetControllerOf(found); owner == nil || owner.UID == r.owner.UID {
 			r.object = found
 		} else {
 			r.stale = found
@@ -74,7 +76,7 @@ func (r *stored) Reload(ctx context.Context) error {
 
 func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) error {
 	if err := r.ensure(ctx); err != nil {
-		return fmt.Errorf("writing RancherImport %s: %w", r.cluster.Key(), err)
+		return fmt.Errorf("writing RancherImport %s: %w", r.key, err)
 	}
 	if equality.Semantic.DeepEqual(r.object.Status, status) {
 		return nil
@@ -86,7 +88,7 @@ func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) 
 	case apierrors.IsBadRequest(err) && strings.Contains(err.Error(), "unknown field"):
 		return fmt.Errorf("the RancherImport CRD is older than this release, so upgrade it: %w", err)
 	case err != nil:
-		return fmt.Errorf("writing the status of RancherImport %s: %w", r.cluster.Key(), err)
+		return fmt.Errorf("writing the status of RancherImport %s: %w", r.key, err)
 	}
 	r.object = updated
 	return nil
@@ -99,13 +101,13 @@ func (r *stored) ensure(ctx context.Context) error {
 	r.stale = nil
 
 	want := r.object.DeepCopy()
-	want.Namespace, want.Name = r.cluster.Namespace, r.cluster.Name
+	want.Namespace, want.Name = r.key.Namespace, r.key.Name
 	if metav1.GetControllerOf(want) == nil {
-		want.OwnerReferences = append(want.OwnerReferences, r.cluster.OwnerReference())
+		want.OwnerReferences = append(want.OwnerReferences, r.owner)
 	}
 	// A shard finds its own RancherImports by this label.
 	delete(want.Labels, clusterv1.WatchLabel)
-	if shard, ok := r.cluster.Labels[clusterv1.WatchLabel]; ok {
+	if shard, ok := r.labels[clusterv1.WatchLabel]; ok {
 		metav1.SetMetaDataLabel(&want.ObjectMeta, clusterv1.WatchLabel, shard)
 	}
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/certificate"
 	"github.com/remora/remora/internal/rancher"
@@ -28,6 +29,8 @@ type Target interface {
 	Disconnect()
 	// Reaches reports whether its kubeconfig is still the one that a child was reached by.
 	Reaches(ctx context.Context, child Child) (bool, error)
+	// Pair says what ties the child that was just read, whose kube-system has that UID, to the Rancher cluster.
+	Pair(ctx context.Context, child Child, childUID string) (Pairing, error)
 }
 
 // Management is the management cluster. A cache lags, by up to a minute after an outage.
@@ -62,6 +65,15 @@ type Registration struct {
 	Link rancher.Link
 	// Cluster is nil for a target that Cluster API does not own.
 	Cluster *capi.Cluster
+	// Kubeconfig names the Secret that the child is reached by, if there is one.
+	Kubeconfig string
+	// Refusal, if it has a Reason, says why the target may not have its Rancher cluster.
+	Refusal Refusal
+	// Leaving is true of a target that keeps the record it has, and gets no new one.
+	Leaving bool
+	Paused  bool
+	// Remedies replace the usual ones of these reasons, which are for a Cluster.
+	Remedies map[v1alpha1.Reason]string
 	// Selected is true if someone has asked for it to be imported.
 	Selected bool
 	// Labels and NamespaceLabels are what policies select by.
@@ -77,7 +89,7 @@ type Registration struct {
 func (r Registration) Covered() bool { return r.Selected || r.Link.Claimed }
 
 // ErrReplaced says that the object behind a target is not the one that it was made from.
-var ErrReplaced = errors.New("the Cluster was deleted, or deleted and created again")
+var ErrReplaced = errors.New("the object that covers the cluster was deleted or replaced")
 
 // Child is a connection to a child, as remote.Child has it.
 type Child interface {
@@ -92,4 +104,5 @@ type Child interface {
 	Failed(err error) error
 	Secret() string
 	KubeconfigVersion() string
+	Prove(caPEM []byte) bool
 }

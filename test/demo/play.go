@@ -22,6 +22,14 @@ func (s *stage) play(ctx context.Context, scene scene, c *lab.Cluster) error {
 	paragraph(scene.story)
 	fmt.Println()
 	row(plain, "Cluster", fmt.Sprintf("%s, which Rancher knows as %s", c.Key(), c.Rancher.ID))
+	if scene.cover != nil {
+		if err := scene.cover(ctx, s.Lab, c); err != nil {
+			return err
+		}
+		if _, err := s.await(ctx, c, settled); err != nil {
+			return err
+		}
+	}
 	if scene.leftAlone == "" {
 		if err := c.Annotate(ctx, v1alpha1.HoldAnnotation, "the demo is looking"); err != nil {
 			return err
@@ -158,7 +166,7 @@ func rancherSays(c *lab.Cluster) string {
 
 // writesTo lists what Remora has written to the child, and to Rancher's and Fleet's objects.
 func writesTo(c *lab.Cluster, child, management kube.Mark) ([]string, error) {
-	inChild, childErr := child.Writes(lab.RemoraUser)
+	inChild, childErr := child.Writes(c.ManagerUser())
 	inManagement, managementErr := management.Writes(lab.RemoraUser)
 	var lines []string
 	for _, w := range slices.Concat(inChild, inManagement) {

@@ -17,6 +17,7 @@ var scenes = []scene{
 	wrongProxy,
 	stuckNamespace,
 	foreignAgent,
+	importedByHand,
 	stuckRelease(),
 	failingRegistration(),
 	silentMachines,
@@ -35,7 +36,9 @@ type scene struct {
 	allow []v1alpha1.Action
 	// prepare, if set, runs on the healthy cluster before the manager starts.
 	prepare step
-	damage  step
+	// cover, if set, is how the cluster comes under the running manager, which does not know it before.
+	cover  step
+	damage step
 
 	// findings are what Remora must report. The first one stops the clock for detection.
 	findings []v1alpha1.Reason

@@ -63,7 +63,10 @@ func (s *stage) populate(ctx context.Context, scenes []scene) (err error) {
 	if s.manager, err = s.StartManager(ctx, lab.ManagerOptions{Args: args}); err != nil {
 		return err
 	}
-	for _, c := range s.clusters {
+	for i, c := range s.clusters {
+		if scenes[i].cover != nil {
+			continue
+		}
 		if _, err := s.await(ctx, c, settled); err != nil {
 			return fmt.Errorf("%w\nThe manager's log:\n%s", err, s.manager.Log())
 		}
@@ -72,9 +75,9 @@ func (s *stage) populate(ctx context.Context, scenes []scene) (err error) {
 }
 
 func (s *stage) showImports(ctx context.Context) error {
-	heading("$ kubectl get rancherimports -n " + namespace)
+	heading("$ kubectl get rancherimports -A")
 	table, err := tools.Output(exec.CommandContext(ctx, s.Pool.Programs.Kubectl,
-		"--kubeconfig="+s.Kubeconfig, "--cache-dir="+s.Management.Dir, "get", "rancherimports", "-n", namespace))
+		"--kubeconfig="+s.Kubeconfig, "--cache-dir="+s.Management.Dir, "get", "rancherimports", "-A"))
 	fmt.Printf("\n%s\n", table)
 	return err
 }

@@ -36,7 +36,7 @@ type Child struct {
 }
 
 var childKind = serverKind{name: "child", key: "child", prepare: func(ctx context.Context, server *kube.Server) error {
-	return server.StartControllers(ctx, "namespace", "garbagecollector", "deployment", "replicaset", "job")
+	return server.StartControllers(ctx, "namespace", "garbagecollector", "deployment", "replicaset", "job", "serviceaccount-token")
 }}
 
 // NewChild returns an empty real child from the pool.

@@ -61,8 +61,9 @@ type Cluster struct {
 	// Token is the bearer token in the kubeconfig Secret, if it has one.
 	Token string
 
-	lab *Lab
-	uid types.UID
+	lab    *Lab
+	uid    types.UID
+	byHand bool
 }
 
 // Import makes a healthy cluster: AddCluster, Turtles' first import and Rancher's second phase.
@@ -97,6 +98,13 @@ func (c *Cluster) create(ctx context.Context, options ClusterOptions) (err error
 		if c.Child, err = c.lab.NewChild(ctx); err != nil {
 			return err
 		}
+	}
+	if c.byHand = options.Link == ByHand; c.byHand {
+		if err := c.Link(ctx, ByHand, options.Rancher); err != nil {
+			return err
+		}
+		c.Namespace, c.Name = c.Rancher.ID, c.Rancher.ID
+		return nil
 	}
 	if err := c.lab.EnsureNamespace(ctx, c.Namespace); err != nil {
 		return err
@@ -146,6 +154,9 @@ func (c *Cluster) Key() client.ObjectKey {
 
 // Object returns an empty Cluster with the name and the lab's API version, to get, patch or delete.
 func (c *Cluster) Object() *unstructured.Unstructured {
+	if c.byHand {
+		return access(c.Name)
+	}
 	kind := clusterv1.GroupVersion.WithKind("Cluster")
 	if c.lab.options.V1Beta1Only {
 		kind.Version = "v1beta1"

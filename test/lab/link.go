@@ -35,6 +35,9 @@ const (
 	Unlinked
 	// NoLink makes no Rancher cluster.
 	NoLink
+	// ByHand makes a Rancher cluster and no Cluster. The Cluster's namespace and name are then the Rancher
+	// cluster's ID, and its Object is the RancherClusterAccess, once there is one.
+	ByHand
 )
 
 // Link creates a Rancher cluster for the Cluster and puts it in c.Rancher. An earlier one is left in place.

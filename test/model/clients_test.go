@@ -25,6 +25,7 @@ import (
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/remote"
 )
 
 var cachedKinds = func() map[reflect.Type]management.Kind {
@@ -122,7 +123,7 @@ type connection struct {
 }
 
 // Connect implements target.Children.
-func (p *process) Connect(ctx context.Context, key client.ObjectKey) (target.Child, error) {
+func (p *process) Connect(ctx context.Context, key client.ObjectKey, _ remote.Source) (target.Child, error) {
 	p.w.mu.Lock()
 	defer p.w.mu.Unlock()
 	this := passOf(ctx)
@@ -151,6 +152,7 @@ func (connection) NamespacedKinds() ([]schema.GroupVersionKind, error) {
 func (connection) Log(context.Context, *corev1.Pod, string, bool) (string, error) { return "", nil }
 func (connection) Probe(context.Context, string, string, string) error            { return nil }
 func (connection) SeenGone(client.Object) bool                                    { return false }
+func (connection) Prove([]byte) bool                                              { return false }
 func (connection) Skew() time.Duration                                            { return 0 }
 func (connection) Failed(err error) error                                         { return err }
 func (connection) Secret() string                                                 { return "" }

@@ -18,21 +18,24 @@ import (
 )
 
 var (
-	clusterFlag   = flag.String("cluster", "", "The Cluster to break, as namespace/name, in the management cluster of KUBECONFIG.")
-	scenariosFlag = flag.String("scenarios", "", "The scenarios to play, separated by commas. Without it: all.")
-	remoraFlag    = flag.String("remora", "../../bin/remora", "The binary to test.")
-	managerFlag   = flag.String("manager-flags", "", "Further flags of the manager, separated by spaces.")
+	clusterFlag          = flag.String("cluster", "", "The Cluster to break, as namespace/name, in the management cluster of KUBECONFIG.")
+	byHandFlag           = flag.String("by-hand", "", "The ID of a Rancher cluster to break that was imported by hand.")
+	byHandKubeconfigFlag = flag.String("by-hand-kubeconfig", "", "The path of its kubeconfig.")
+	scenariosFlag        = flag.String("scenarios", "", "The scenarios to play, separated by commas. Without it: all.")
+	remoraFlag           = flag.String("remora", "../../bin/remora", "The binary to test.")
+	managerFlag          = flag.String("manager-flags", "", "Further flags of the manager, separated by spaces.")
 )
 
 func TestMain(m *testing.M) { labtest.Main(m) }
 
 // TestRancher is `make test-real`.
 func TestRancher(t *testing.T) {
-	if *clusterFlag == "" {
+	if *clusterFlag == "" && *byHandFlag == "" {
 		t.Skip("this needs a Rancher: see docs/testing.md")
 	}
 	o := options{
 		kubeconfig: os.Getenv("KUBECONFIG"), cluster: *clusterFlag, scenarios: *scenariosFlag,
+		byHand: *byHandFlag, byHandKubeconfig: *byHandKubeconfigFlag,
 		remora: *remoraFlag, managerFlags: strings.Fields(*managerFlag), token: strings.TrimSpace(os.Getenv("RANCHER_TOKEN")),
 		lag: 16 * time.Second, patience: 5 * time.Minute, hooks: map[hook]func(context.Context) error{},
 	}

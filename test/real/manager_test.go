@@ -27,7 +27,10 @@ func (p *play) startManager(flags ...string) {
 		"--allow=RestorePermissions,RedeployFleetAgent",
 	}
 	// These come last, so that no flag of the caller's widens them.
-	scope := []string{"--namespace=" + p.key.Namespace, "--watch-filter=" + p.shard}
+	scope := []string{"--watch-filter=" + p.shard}
+	if !p.enrolls {
+		scope = append(scope, "--namespace="+p.key.Namespace)
+	}
 
 	m := &manager{cmd: exec.CommandContext(p.ctx, p.remora, slices.Concat(args, flags, p.managerFlags, scope)...), ended: make(chan struct{})}
 	m.cmd.Env, m.cmd.Stdout, m.cmd.Stderr = append(os.Environ(), "KUBECONFIG="+p.kubeconfig), &m.log, &m.log

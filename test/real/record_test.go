@@ -59,7 +59,9 @@ func (p *play) startRecord() *record {
 		DefaultNamespaces:    map[string]cache.Config{p.key.Namespace: {}},
 		DefaultFieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, p.key.Name),
 	})
-	watch(p, r, p.managementConfig, &rancherv3.Cluster{}, r.rancher, cache.Options{DefaultLabelSelector: labels.Set(p.ownerLabels()).AsSelector()})
+	watch(p, r, p.managementConfig, &rancherv3.Cluster{}, r.rancher, cache.Options{
+		DefaultLabelSelector: p.itsRancherCluster().LabelSelector, DefaultFieldSelector: p.itsRancherCluster().FieldSelector,
+	})
 	watch(p, r, p.childConfig, &corev1.Pod{}, r.pod, cache.Options{
 		DefaultNamespaces: map[string]cache.Config{agentNamespace: {}}, DefaultLabelSelector: labels.Set(agentLabels).AsSelector(),
 	})

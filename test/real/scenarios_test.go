@@ -11,6 +11,8 @@ type (
 type scenario struct {
 	name  string
 	needs []hook
+	// enrolled scenarios are played on the cluster that was imported by hand.
+	enrolled bool
 	// What happens during prepare is not judged.
 	prepare, damage func(*play)
 
@@ -43,13 +45,14 @@ var agentStarts = map[string]struct{ least, most int }{
 	"token-rotation": {1, 1},
 	"token-expiry":   {1, 1},
 	"fleet-agent":    {0, 0},
+	enrolled:         {1, 1},
 	rancherDown:      {0, 0},
 	"ca-change":      {1, 1},
 	// The pod with the wrong proxy, and the corrected one, which Rancher's own deployment leaves as it is.
 	"wrong-proxy": {2, 2},
 }
 
-const firstImport, rancherDown = "first-import", "rancher-down"
+const firstImport, enrolled, rancherDown = "first-import", "enrolled", "rancher-down"
 
 var (
 	turtlesHooks = []hook{stopTurtles, startTurtles}
@@ -120,6 +123,11 @@ var scenarios = []scenario{
 	{
 		name: "fleet-agent", prepare: (*play).needFleetAgent, damage: (*play).deleteFleetAgent,
 		want: reasons{"FleetAgentMissing"}, repairs: actions{v1alpha1.RedeployFleetAgent}, staysConnected: true,
+	},
+	// Before a change of CA locks out its agent too.
+	{
+		name: enrolled, enrolled: true, damage: (*play).deleteNamespace,
+		want: reasons{"NamespaceMissing"}, may: reasons{"NamespaceTerminating", "WebhookBlocking"}, repairs: restore,
 	},
 	{name: rancherDown, needs: []hook{stopRancher, startRancher}, damage: (*play).takeRancherDown, want: reasons{"RancherUnavailable"}},
 	{

@@ -24,12 +24,12 @@ func TestStandIn(t *testing.T) {
 	// The outage is a minute of waiting, which the others need not sit through.
 	var others []string
 	for _, s := range scenarios {
-		if s.name != rancherDown {
+		if s.name != rancherDown && s.name != enrolled {
 			others = append(others, s.name)
 		}
 	}
 	t.Run("damage", func(t *testing.T) { playOnStandIn(t, strings.Join(others, ",")) })
-	t.Run("outage", func(t *testing.T) { playOnStandIn(t, rancherDown) })
+	t.Run("outage", func(t *testing.T) { playOnStandIn(t, enrolled+","+rancherDown) })
 }
 
 func playOnStandIn(t *testing.T, scenarios string) {
@@ -42,8 +42,16 @@ func playOnStandIn(t *testing.T, scenarios string) {
 	bystander := s.AddCluster(lab.ClusterOptions{NoChild: true})
 	remora, err := s.Pool.Binary(t.Context())
 	s.Must(err)
+	var byHand, byHandKubeconfig string
+	if strings.Contains(scenarios, enrolled) {
+		eks := s.Import(lab.ClusterOptions{Link: lab.ByHand, Rancher: rancher.ClusterOptions{Labels: disposable}})
+		byHand = eks.Rancher.ID
+		byHandKubeconfig, err = eks.Child.Server.KubeconfigFile(eks.Child.Config)
+		s.Must(err)
+	}
 
 	run(t.Context(), t, options{
+		byHand: byHand, byHandKubeconfig: byHandKubeconfig,
 		kubeconfig: s.Kubeconfig, cluster: c.Key().String(), scenarios: scenarios, remora: remora, token: rancher.APIToken,
 		lag: time.Second, patience: 2 * time.Minute,
 		hooks: map[hook]func(context.Context) error{

@@ -104,7 +104,7 @@ func (p *play) waitGone(c client.Client, obj client.Object) {
 
 func (p *play) findRancherCluster() (*rancherv3.Cluster, error) {
 	var list rancherv3.ClusterList
-	if err := p.management.List(p.ctx, &list, p.ownerLabels()); err != nil {
+	if err := p.management.List(p.ctx, &list, p.itsRancherCluster()); err != nil {
 		return nil, err
 	}
 	if len(list.Items) != 1 {
@@ -122,7 +122,7 @@ func (p *play) rancherCluster() *rancherv3.Cluster {
 
 func (p *play) imported() bool {
 	var list rancherv3.ClusterList
-	p.must(p.management.List(p.ctx, &list, p.ownerLabels()))
+	p.must(p.management.List(p.ctx, &list, p.itsRancherCluster()))
 	return len(list.Items) > 0
 }
 

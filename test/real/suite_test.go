@@ -27,8 +27,10 @@ const (
 type options struct {
 	// kubeconfig is as in KUBECONFIG.
 	kubeconfig, cluster, scenarios string
-	remora                         string
-	managerFlags                   []string
+	// byHand is the ID of a cluster that was imported by hand, and byHandKubeconfig the path of its kubeconfig.
+	byHand, byHandKubeconfig string
+	remora                   string
+	managerFlags             []string
 	// token is for Rancher's API. Without one, no request goes through Rancher.
 	token string
 	hooks map[hook]func(context.Context) error
@@ -46,15 +48,22 @@ func run(ctx context.Context, t *testing.T, o options) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	target, err := open(ctx, o)
-	if err != nil {
-		t.Fatalf("refusing to break %s: %v", o.cluster, err)
+	// Either is nil if it was not named.
+	var owned, byHand *target
+	if o.cluster != "" {
+		if owned, err = open(ctx, o); err == nil {
+			err = owned.claim(ctx, t)
+		}
+		if err != nil {
+			t.Fatalf("refusing to break %s: %v", o.cluster, err)
+		}
+		defer owned.stopManager(t)
 	}
-	if err := target.claim(ctx, t); err != nil {
-		t.Fatalf("refusing to break %s: %v", o.cluster, err)
+	if o.byHand != "" {
+		if byHand, err = openByHand(ctx, o); err != nil {
+			t.Fatalf("refusing to break %s: %v", o.byHand, err)
+		}
 	}
-
-	defer target.stopManager(t)
 
 	var results []result
 	usable := true
@@ -62,7 +71,10 @@ func run(ctx context.Context, t *testing.T, o options) {
 		r := result{name: s.name, outcome: "not played"}
 		if usable && ctx.Err() == nil {
 			t.Run(s.name, func(t *testing.T) {
-				p := &play{target: target, ctx: ctx, t: t, scenario: s, result: &r}
+				p := &play{target: owned, ctx: ctx, t: t, scenario: s, result: &r}
+				if s.enrolled {
+					p.target = byHand
+				}
 				defer func() { usable = t.Skipped() || p.damaged }()
 				p.run()
 			})
@@ -113,6 +125,9 @@ type play struct {
 
 func (p *play) run() {
 	p.result.outcome = "FAILED"
+	if p.target == nil {
+		p.skip(map[bool]string{true: "no BY_HAND", false: "no CLUSTER"}[p.enrolled])
+	}
 	for _, name := range p.needs {
 		if p.hooks[name] == nil {
 			p.skip("no " + string(name))
@@ -128,6 +143,9 @@ func (p *play) run() {
 
 	// A new RancherImport has no history that could hold a repair, and no status of an earlier manager.
 	p.forget()
+	if p.enrolled {
+		p.enroll()
+	}
 	p.startManager()
 	if p.name != firstImport || p.imported() {
 		p.settle()

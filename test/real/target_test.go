@@ -14,6 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -42,6 +44,8 @@ type target struct {
 
 	key  client.ObjectKey
 	kind schema.GroupVersionKind
+	// enrolls is true of the cluster that was imported by hand, which has no Cluster.
+	enrolls bool
 	// shard is the value of --watch-filter that covers this Cluster and no other.
 	shard                         string
 	management, child             client.Client
@@ -57,13 +61,8 @@ func open(ctx context.Context, o options) (*target, error) {
 		return nil, errors.New("name the Cluster as namespace/name")
 	}
 	t := &target{options: o, key: client.ObjectKey{Namespace: namespace, Name: name}}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	if o.kubeconfig != "" {
-		rules.Precedence = filepath.SplitList(o.kubeconfig)
-	}
-	var err error
-	if t.managementConfig, t.management, err = connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})); err != nil {
-		return nil, fmt.Errorf("the management cluster's kubeconfig: %w", err)
+	if err := t.openManagement(); err != nil {
+		return nil, err
 	}
 	mapping, err := t.management.RESTMapper().RESTMapping(clusterv1.GroupVersion.WithKind("Cluster").GroupKind())
 	if err != nil {
@@ -82,6 +81,17 @@ func open(ctx context.Context, o options) (*target, error) {
 		return nil, err
 	}
 	return t, t.openChild(ctx)
+}
+
+func (t *target) openManagement() (err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	if t.kubeconfig != "" {
+		rules.Precedence = filepath.SplitList(t.kubeconfig)
+	}
+	if t.managementConfig, t.management, err = connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})); err != nil {
+		return fmt.Errorf("the management cluster's kubeconfig: %w", err)
+	}
+	return nil
 }
 
 func connect(kubeconfig clientcmd.ClientConfig) (*rest.Config, client.Client, error) {
@@ -121,6 +131,10 @@ func (t *target) openChild(ctx context.Context) error {
 	if t.childConfig, t.child, err = connect(kubeconfig); err != nil {
 		return fmt.Errorf("the kubeconfig in Secret %s: %w", secret.Name, err)
 	}
+	return t.checkChild(ctx)
+}
+
+func (t *target) checkChild(ctx context.Context) error {
 	var ours, theirs corev1.Namespace
 	system := client.ObjectKey{Name: metav1.NamespaceSystem}
 	if err := errors.Join(t.management.Get(ctx, system, &ours), t.child.Get(ctx, system, &theirs)); err != nil {
@@ -129,7 +143,7 @@ func (t *target) openChild(ctx context.Context) error {
 	if ours.UID == theirs.UID {
 		return errors.New("its child is the management cluster itself")
 	}
-	err = t.child.Get(ctx, client.ObjectKey{Namespace: agentNamespace, Name: "rancher"}, &corev1.Service{})
+	err := t.child.Get(ctx, client.ObjectKey{Namespace: agentNamespace, Name: "rancher"}, &corev1.Service{})
 	if err == nil {
 		return errors.New("its child runs a Rancher")
 	}
@@ -179,12 +193,15 @@ func (t *target) rancherImport() *v1alpha1.RancherImport {
 	return &v1alpha1.RancherImport{ObjectMeta: named(t.key.Namespace, t.key.Name)}
 }
 
-// ownerLabels are on the Rancher cluster that Turtles makes.
-func (t *target) ownerLabels() client.MatchingLabels {
-	return client.MatchingLabels{
+// itsRancherCluster selects the one that was imported by hand, or that Turtles makes.
+func (t *target) itsRancherCluster() *client.ListOptions {
+	if t.enrolls {
+		return &client.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, t.key.Name)}
+	}
+	return &client.ListOptions{LabelSelector: labels.SelectorFromSet(labels.Set{
 		"cluster-api.cattle.io/capi-cluster-owner": t.key.Name, "cluster-api.cattle.io/capi-cluster-owner-ns": t.key.Namespace,
 		"cluster-api.cattle.io/owned": "",
-	}
+	})}
 }
 
 func named(namespace, name string) metav1.ObjectMeta {

@@ -114,6 +114,18 @@ groups:
           description: "Disruptive repairs wait until it answers. Check Rancher's pods, ingress, DNS and certificate."
           runbook_url: "https://github.com/remora/remora/blob/main/docs/reasons.md#rancherunavailable"
 
+      - alert: RemoraUncoveredClusterDisconnected
+        expr: |
+          max by (rancher_cluster, display_name) (remora_cluster_uncovered{state="Disconnected"})
+          unless on () remora_findings{reason="RancherUnavailable"}
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Rancher cluster {{ $labels.rancher_cluster }} ({{ $labels.display_name }}) is disconnected, and nothing covers it"
+          description: "Run `remora enroll {{ $labels.rancher_cluster }} --child-kubeconfig FILE` to have it diagnosed and repaired."
+          runbook_url: "https://github.com/remora/remora/blob/main/docs/metrics.md#remorauncoveredclusterdisconnected"
+
       - alert: RemoraBrakeHolding
         expr: |
           sum by (reason) (remora_brake_clusters{state="Waiting"}) > 0

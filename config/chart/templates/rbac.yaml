@@ -32,6 +32,8 @@
   {{- $besideCluster := or (eq $group "cluster.x-k8s.io" "rke-machine.cattle.io" "events.k8s.io") (eq $resource "secrets" "rancherimports" "rancherimports/status") }}
 
   {{- if not $whole.verbs }}
+  {{- else if and $.Values.watchNamespace (hasPrefix "rancherclusteraccesses" $resource) }}
+    {{- /* Such a manager covers no enrolled cluster. */}}
   {{- else if and $.Values.watchNamespace $besideCluster }}
     {{- $watched = append $watched $whole }}
   {{- else if and $.Values.watchNamespace (eq $resource "bundledeployments") }}

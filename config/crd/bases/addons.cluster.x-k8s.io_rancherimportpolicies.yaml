@@ -85,8 +85,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               clusterSelector:
-                description: clusterSelector chooses Clusters by their own labels.
-                  Absent, it matches all.
+                description: |-
+                  clusterSelector chooses Clusters by their own labels, and enrolled clusters by those of their
+                  RancherClusterAccess. Absent, it matches all.
                 nullable: true
                 properties:
                   matchExpressions:

@@ -25,17 +25,17 @@ func failing(prefix string, count int, e *finding.Entry, message string) (items 
 
 func TestWhatMakesOneCause(t *testing.T) {
 	for message, one := range map[string]bool{
-		"Secret prod/{name}-kubeconfig does not exist":                                true,
-		"the host name api.{name}.example.com does not resolve":                       true,
-		"The agent has a token of Rancher cluster c-{suffix}, not of {id}.":           true,
+		"Secret prod/{name}-kubeconfig does not exist":                               true,
+		"the host name api.{name}.example.com does not resolve":                      true,
+		"The agent has a token of Rancher cluster c-{suffix}, not of {id}.":          true,
 		"cattle-cluster-agent-7d9f8{suffix}-{suffix} and fleet-agent-{suffix} crash": true,
-		"pod fleet-agent-{n} on node ip-10-0-0-{n}.ec2.internal is pending":           true,
-		"Machines {name}-md-{suffix}, {name}-cp-{n} and {n} more have no Node":        true,
-		"cannot pull mirror:5000/rancher/rancher-agent:head-{n}@sha256:ab{n}.":        true,
-		"The agent is v2.1{n}.0, and Rancher is v2.15.0.":                             true,
-		"expired on 2026-03-0{n}T12:00:0{n}Z, 1h{n}m0s ago":                           true,
-		"{n} restarts; 0/{n} nodes are available: {n} Insufficient cpu":               true,
-		"read tcp 10.42.0.{n}:4000{n}->10.43.0.1:443: connection reset":               true,
+		"pod fleet-agent-{n} on node ip-10-0-0-{n}.ec2.internal is pending":          true,
+		"Machines {name}-md-{suffix}, {name}-cp-{n} and {n} more have no Node":       true,
+		"cannot pull mirror:5000/rancher/rancher-agent:head-{n}@sha256:ab{n}.":       true,
+		"The agent is v2.1{n}.0, and Rancher is v2.15.0.":                            true,
+		"expired on 2026-03-0{n}T12:00:0{n}Z, 1h{n}m0s ago":                          true,
+		"{n} restarts; 0/{n} nodes are available: {n} Insufficient cpu":              true,
+		"read tcp 10.42.0.{n}:4000{n}->10.43.0.1:443: connection reset":              true,
 
 		"cannot pull mirror{n}.example.com/rancher/rancher-agent:v2.15.0": false,
 		"cannot pull mirror:500{n}/rancher/rancher-agent:v2.15.0":         false,

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -20,6 +21,10 @@ import (
 type Printer struct {
 	// Flags is added to the check and repair commands that it suggests.
 	Flags string
+	// ManagementFlags is those of them that say which management cluster is meant.
+	ManagementFlags string
+	// Uncovered is shown with the verdicts.
+	Uncovered []target.Uncovered
 	// CheckFlags is added to check alone.
 	CheckFlags string
 	// SuggestRepair offers `remora repair` where it would help.

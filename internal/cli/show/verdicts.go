@@ -124,14 +124,16 @@ func (p *Printer) Verdicts(format string, items []v1alpha1.RancherImport) error 
 	default:
 		p.table(verdicts, verdicts)
 	}
+	p.printBlindSpots()
 	return p.Flush()
 }
 
 func (p *Printer) list(printer printers.ResourcePrinter, verdicts []verdict) error {
 	list := &struct {
 		v1alpha1.RancherImportList
-		Items []verdict `json:"items"`
-	}{Items: []verdict{}}
+		Items     []verdict   `json:"items"`
+		Uncovered []uncovered `json:"uncovered,omitempty"`
+	}{Items: []verdict{}, Uncovered: p.blindSpots()}
 	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RancherImportList"))
 	for _, v := range verdicts {
 		v.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("RancherImport"))

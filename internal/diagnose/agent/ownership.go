@@ -45,7 +45,7 @@ func (s *Snapshot) Identify() (target.Identity, v1alpha1.Memory) {
 		match = target.UnreadCA
 	}
 	return target.Identify(target.Evidence{
-		RancherCluster: s.Rancher.Name, Connected: s.Rancher.Connected(), ByHand: s.ByHand,
+		RancherCluster: s.Rancher.Name, Connected: s.Rancher.Connected(), Pairing: s.Pairing,
 		ChildUID: s.ChildUID(), CA: match,
 		Trace:    s.Deployment.Exists() || s.AdminRole.Exists() || s.AdminBinding.Exists(),
 		Deployed: s.Deployment.Exists(), RolledOut: s.RolledOut(),
@@ -62,6 +62,9 @@ func childIdentityChanged(s *Snapshot, _ time.Time) []finding.Finding {
 	}
 	f := finding.ChildIdentityChanged.On("Namespace kube-system",
 		"This is another cluster than the one that was imported as %s: %s.", s.Rancher.Name, identity.Why).From(s.ChildUID())
+	if identity.Remedy != "" {
+		f = f.ReportOnly(identity.Remedy)
+	}
 	if owner, _ := s.TokenOwner.Found(); cmp.Or(owner, s.MadeFor) != "" && !s.hasOurToken() {
 		f = f.ReportOnly(fmt.Sprintf("It has the agent of Rancher cluster %s, so it is not adopted. Correct the kubeconfig.", text.Short(cmp.Or(owner, s.MadeFor))))
 	}

@@ -39,8 +39,8 @@ type Snapshot struct {
 	Skew time.Duration
 	// ConnectGrace is how long a new pod has to connect.
 	ConnectGrace time.Duration
-	// ByHand is as in target.Evidence.
-	ByHand bool
+	// Pairing is set once the child has been read.
+	Pairing target.Pairing
 	// Outage is why Rancher does not answer or, for a cluster that it calls connected, why it counts as down.
 	Outage error
 

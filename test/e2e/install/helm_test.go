@@ -130,6 +130,7 @@ func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	s.succeed(s.helm("uninstall", "remora"))
 	s.Expect(strings.Fields(s.kubectl("get", "crds,deployments,services,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings",
 		"-A", "--selector=app.kubernetes.io/name=remora", "-o=name"))).To(HaveExactElements(
+		HaveSuffix("/rancherclusteraccesses.addons.cluster.x-k8s.io"),
 		HaveSuffix("/rancherimportpolicies.addons.cluster.x-k8s.io"), HaveSuffix("/rancherimports.addons.cluster.x-k8s.io")))
 	s.upgrade() // It takes the CRDs up again.
 	s.succeed(s.helm("uninstall", "remora"))

@@ -80,13 +80,14 @@ func (p prometheus) expect(query string) {
 	}))
 }
 
-func importSimulated(t *testing.T, s *labtest.Scenario, name string) *lab.Cluster {
+func importSimulated(t *testing.T, s *labtest.Scenario, options lab.ClusterOptions) *lab.Cluster {
 	simulated, err := simchild.New(simchild.Options{})
 	s.Must(err)
 	t.Cleanup(simulated.Stop)
 	child, err := s.Plug(t.Context(), simulated.RESTConfig(simulated.IssueToken(kube.AdminUser)), simulated.Kubeconfig(simulated.IssueToken(lab.RemoraUser)))
 	s.Must(err)
-	return s.Import(lab.ClusterOptions{Name: name, Child: child})
+	options.Child = child
+	return s.Import(options)
 }
 
 func dashboardQueries(g *WithT) (queries []string) {
@@ -109,7 +110,8 @@ func TestARealPrometheusAnswersEveryQuery(t *testing.T) {
 	diagnostics, err := lab.FreeAddress()
 	s.Must(err)
 	p := startPrometheus(t, s, diagnostics)
-	repaired, stopped := importSimulated(t, s, "repaired"), importSimulated(t, s, "stopped")
+	repaired, stopped := importSimulated(t, s, lab.ClusterOptions{Name: "repaired"}), importSimulated(t, s, lab.ClusterOptions{Name: "stopped"})
+	uncovered := importSimulated(t, s, lab.ClusterOptions{Name: "eks", Link: lab.ByHand})
 	lost := s.AddCluster(lab.ClusterOptions{Name: "lost", NoChild: true})
 	s.AddCluster(lab.ClusterOptions{Name: "new", NoChild: true, ControlPlaneNotReady: true})
 	s.StartManager("--diagnostics-address="+diagnostics, "--confirm-after=0s", "--import-grace=0s")
@@ -129,6 +131,7 @@ func TestARealPrometheusAnswersEveryQuery(t *testing.T) {
 		`remora_cluster_warning{cluster_name="lost", reason="KubeconfigMissing"}`,
 		`count(remora_cluster_unhealthy) == 2`,
 		`absent(ALERTS)`,
+		fmt.Sprintf(`remora_cluster_uncovered{rancher_cluster=%q, display_name="eks", state="Connected"} and on () sum(remora_uncovered_clusters) == 1`, uncovered.Rancher.ID),
 	} {
 		p.expect(query)
 	}

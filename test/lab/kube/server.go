@@ -140,6 +140,7 @@ func (s *Server) startControllerManager(ctx context.Context) (err error) {
 	s.controllerManager, err = proc.Start(s.path("kube-controller-manager.log"), tuning, s.etcd.Programs.ControllerManager,
 		"--kubeconfig="+s.path("controllers.kubeconfig"),
 		"--controllers="+strings.Join(s.controllers, ","),
+		"--service-account-private-key-file="+s.path("ca.key"),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000",
 	)
 	if err != nil {

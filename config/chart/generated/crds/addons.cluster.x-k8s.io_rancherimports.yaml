@@ -49,8 +49,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: RancherImport reports on the import of the Cluster of the same
-          name. Remora creates it.
+        description: RancherImport reports on the import of the Cluster or RancherClusterAccess
+          of the same name. Remora creates it.
         properties:
           apiVersion:
             description: |-

@@ -307,3 +307,26 @@ tests:
               summary: "A cluster of remora has not been verified for 40m 0s"
               description: "The manager runs, but its passes fail or fall behind."
               runbook_url: https://github.com/remora/remora/blob/main/docs/metrics.md#remoraverdictsstale
+
+  - name: a lost cluster that nothing covers alerts once, however many shards see it, and not in an outage
+    interval: 1m
+    input_series:
+      - series: remora_cluster_uncovered{job="east", rancher_cluster="c-1", display_name="eks", state="Disconnected"}
+        values: 1x60
+      - series: remora_cluster_uncovered{job="west", rancher_cluster="c-1", display_name="eks", state="Disconnected"}
+        values: 1x60
+      - series: remora_cluster_uncovered{job="east", rancher_cluster="c-2", display_name="new", state="Pending"}
+        values: 1x60
+      - series: remora_findings{job="east", reason="RancherUnavailable", severity="Error"}
+        values: _x45 1x15
+    alert_rule_test:
+      - {alertname: RemoraUncoveredClusterDisconnected, eval_time: 25m, exp_alerts: []}
+      - alertname: RemoraUncoveredClusterDisconnected
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, rancher_cluster: c-1, display_name: eks}
+            exp_annotations:
+              summary: "Rancher cluster c-1 (eks) is disconnected, and nothing covers it"
+              description: "Run `remora enroll c-1 --child-kubeconfig FILE` to have it diagnosed and repaired."
+              runbook_url: https://github.com/remora/remora/blob/main/docs/metrics.md#remorauncoveredclusterdisconnected
+      - {alertname: RemoraUncoveredClusterDisconnected, eval_time: 55m, exp_alerts: []}

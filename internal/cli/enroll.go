@@ -1,0 +1,261 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/engine"
+	"github.com/remora/remora/internal/enroll"
+	"github.com/remora/remora/internal/management"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/target"
+)
+
+// enrollFlags are what enroll and unenroll share.
+type enrollFlags struct {
+	// Of these, only the two kubeconfigs are flags here.
+	*targetFlags
+
+	request     enroll.Request
+	dryRun, yes bool
+}
+
+func newEnrollFlags(command *cobra.Command) *enrollFlags {
+	flags := command.Flags()
+	f := &enrollFlags{targetFlags: &targetFlags{flags: flags, kubectl: genericclioptions.NewConfigFlags(true), timeout: time.Minute}}
+	flags.StringVar(&f.childKubeconfig, "child-kubeconfig", "", "Your own kubeconfig of the child, with admin rights. Its plugins run, and its credentials are not stored.")
+	flags.StringVar(&f.childContext, "child-context", "", "Context in --child-kubeconfig. Without it: that file's current context.")
+	flags.StringVar(&f.request.ChildNamespace, "child-namespace", "", "Namespace of the account in the child. Without it: where the account is, or kube-system.")
+	flags.StringVar(&f.request.SecretNamespace, "secret-namespace", "", "Namespace of its token in the management cluster. Without it: where the token is, or "+enroll.DefaultSecretNamespace+".")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "Show the changes, and write nothing.")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask. Needed where there is no terminal.")
+	f.kubectl.Namespace = nil
+	f.addKubectlFlags(command)
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New("name one Rancher cluster by its ID, such as c-m4x7q; `remora check -A` lists them")
+		}
+		return nil
+	}
+	command.ValidArgsFunction = f.completeNames(management.Kind{Object: &rancherv3.Cluster{}}.GVK().GroupKind())
+	return f
+}
+
+// parse checks the flags and the argument, before anything is contacted.
+func (f *enrollFlags) parse(id string) (err error) {
+	if err := refuseEmpty(f.flags, "child-kubeconfig", "child-context", "child-namespace", "secret-namespace", "kubeconfig", "context", "cluster", "server", "user", "token", "as"); err != nil {
+		return err
+	}
+	r := &f.request
+	r.RancherCluster, r.ChildNamespace, r.SecretNamespace = objectName(id), objectName(r.ChildNamespace), objectName(r.SecretNamespace)
+	for _, name := range []string{r.ChildNamespace, r.SecretNamespace} {
+		if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("%q is not the name of a namespace", name)
+		}
+	}
+	switch {
+	case len(validation.IsDNS1123Label(r.RancherCluster)) > 0:
+		return fmt.Errorf("%q is not the ID of a Rancher cluster, such as c-m4x7q", id)
+	case f.childKubeconfig == "" && f.childContext+r.ChildNamespace != "":
+		return errors.New("--child-context and --child-namespace need --child-kubeconfig")
+	case f.childKubeconfig != "":
+		if r.Child, err = f.childConfig(); err != nil {
+			return fmt.Errorf("--child-kubeconfig: %w", err)
+		}
+	}
+	return nil
+}
+
+// carryOut shows a plan, asks, and takes its steps. It reports whether all is done now.
+func (f *enrollFlags) carryOut(command *cobra.Command, out *show.Printer, plan *enroll.Plan, question string) (done bool, err error) {
+	out.Plan(plan)
+	if f.dryRun && len(plan.Steps) > 0 {
+		out.Note("This was a dry run: nothing was changed.")
+	}
+	if err := out.Flush(); err != nil || f.dryRun || len(plan.Steps) == 0 {
+		return len(plan.Steps) == 0, err
+	}
+	if !f.yes {
+		if agreed, err := confirm(command.Context(), command.ErrOrStderr(), bufio.NewReader(os.Stdin), question); err != nil {
+			return false, err
+		} else if !agreed {
+			return false, errors.New("nothing was changed")
+		}
+	}
+	err = plan.Apply(command.Context(), func(step enroll.Step) {
+		out.Taken(step)
+		_ = out.Flush() // A failure comes back at the next one.
+	})
+	out.Break()
+	return err == nil, err
+}
+
+type enrollRun struct {
+	*enrollFlags
+
+	terms  enroll.Terms
+	labels []string
+	wait   time.Duration
+}
+
+func enrollCommand() *cobra.Command {
+	r := &enrollRun{}
+	command := &cobra.Command{
+		Use:   "enroll RANCHER_CLUSTER --child-kubeconfig FILE",
+		Short: "Put an imported cluster that Cluster API does not own under the manager's cover",
+		Long: "Shows what it will do, and asks. It then creates a cluster-admin ServiceAccount in the child, stores its token\n" +
+			"in the management cluster, and creates a RancherClusterAccess. A second run makes only what is lacking or broken.",
+		Example: `  remora enroll c-m4x7q --child-kubeconfig eks.yaml --dry-run
+  remora enroll c-m4x7q --child-kubeconfig ~/.kube/config --child-context shop --label ring=canary`,
+		RunE: r.run,
+	}
+	r.enrollFlags = newEnrollFlags(command)
+	flags := command.Flags()
+	flags.StringSliceVar(&r.labels, "label", nil, "Labels for the RancherClusterAccess, as key=value. Policies, -l and --watch-filter see them.")
+	flags.StringVar(&r.terms.ChildUID, "child-uid", "", "Vouch for the child whose kube-system has this UID: where TLS cannot show whose it is, or to move the pin.")
+	flags.StringVar(&r.terms.RancherClusterUID, "rancher-cluster-uid", "", "Accept the Rancher cluster with this UID, which was made again under the same ID.")
+	flags.DurationVar(&r.wait, "wait", 15*time.Second, "How long to wait for a manager's first verdict.")
+	return command
+}
+
+func (r *enrollRun) parse(id string) (err error) {
+	if err := refuseEmpty(r.flags, "child-uid", "rancher-cluster-uid"); err != nil {
+		return err
+	}
+	r.terms.ChildUID, r.terms.RancherClusterUID = objectName(r.terms.ChildUID), objectName(r.terms.RancherClusterUID)
+	if r.terms.Labels, err = labels.ConvertSelectorToLabelsMap(strings.Join(r.labels, ",")); err != nil {
+		return fmt.Errorf("--label: %w", err)
+	}
+	// An unset shell variable must not take a cluster out of the policy that protects it.
+	for key, value := range r.terms.Labels {
+		if value == "" {
+			return fmt.Errorf("--label: %s has no value", key)
+		}
+	}
+	switch {
+	case r.flags.Changed("label") && len(r.terms.Labels) == 0:
+		return errors.New("--label is empty; give it a value, or leave it out")
+	case r.wait < 0:
+		return errors.New("--wait cannot be negative")
+	case !r.flags.Changed("child-kubeconfig"):
+		return errors.New("enroll needs --child-kubeconfig, your own kubeconfig of the child")
+	}
+	return r.enrollFlags.parse(id)
+}
+
+func (r *enrollRun) run(command *cobra.Command, args []string) error {
+	if err := r.parse(args[0]); err != nil {
+		return err
+	}
+	ctx, id := command.Context(), r.request.RancherCluster
+	config, live, err := r.dial()
+	if err != nil {
+		return err
+	}
+	cache := &management.Cache{Config: config, Live: live, Timeout: r.timeout}
+	if _, err := loadManagement(ctx, cache, engine.CoverKinds); err != nil {
+		return err
+	}
+	if err := live.List(ctx, &v1alpha1.RancherClusterAccessList{}, client.Limit(1)); meta.IsNoMatchError(err) {
+		return errors.New("this cluster has no RancherClusterAccess CRD; install or upgrade Remora first")
+	}
+	if err := knownRancherCluster(ctx, cache, id); err != nil {
+		return err
+	}
+	e, err := enroll.Enroll(ctx, target.Management{Cache: cache, Live: live}, r.request, r.terms)
+	if err != nil {
+		return err
+	}
+
+	out, question := r.printer(command), "Enroll "+id+"?"
+	out.Enrollment(e, r.request.Child.Host)
+	if e.Doubt != "" {
+		// --yes agrees to the writes. It is no word on a doubt that its author has not seen.
+		if !r.dryRun && (r.yes || !term.IsTerminal(int(os.Stdin.Fd()))) {
+			return errors.Join(out.Flush(), fmt.Errorf("nothing was changed, since this may be the wrong cluster: %s; if it is the right one, "+
+				"confirm that at a terminal without --yes, or pass --child-uid=%s", e.Doubt, e.ChildUID))
+		}
+		question = "Do you confirm that this child is " + id + ", and enroll it?"
+	}
+	if done, err := r.carryOut(command, out, &e.Plan, question); !done {
+		return err
+	}
+	if len(e.Steps) == 0 {
+		out.Note(id + " is enrolled, and its token works. Nothing was changed.")
+	} else {
+		out.Enrolled(id, r.firstVerdict(ctx, live, id))
+	}
+	return out.Flush()
+}
+
+// firstVerdict says what a manager makes of the cluster. It may have another route to the child than the person has.
+func (r *enrollRun) firstVerdict(ctx context.Context, live client.Reader, id string) (ready *metav1.Condition) {
+	if r.wait == 0 {
+		return nil
+	}
+	// An Unknown verdict may be from before the renewal, so it is given the whole time to change.
+	_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, r.wait, true, func(context.Context) (bool, error) {
+		if record, found := read.Get[v1alpha1.RancherImport](ctx, live, id, id).Found(); found {
+			ready = meta.FindStatusCondition(record.Status.Conditions, v1alpha1.ReadyCondition)
+		}
+		return ready != nil && ready.Status != metav1.ConditionUnknown, nil
+	})
+	return ready
+}
+
+func unenrollCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "unenroll RANCHER_CLUSTER",
+		Short: "Take a cluster out of the manager's cover, and remove what enroll made",
+		Long: "Shows what it will do, and asks. It then deletes the RancherClusterAccess, its RancherImport, the account in the child\n" +
+			"and the stored token. Without --child-kubeconfig it reaches the child with that token. Rancher's agent stays.",
+		Example: "  remora unenroll c-m4x7q",
+	}
+	f := newEnrollFlags(command)
+	keepAccount := command.Flags().Bool("keep-account", false, "Do not contact the child, as for one that no longer exists.")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *keepAccount && f.childKubeconfig != "" {
+			return errors.New("--keep-account leaves the child alone, so it goes with no --child-kubeconfig")
+		}
+		if err := f.parse(args[0]); err != nil {
+			return err
+		}
+		_, live, err := f.dial()
+		if err != nil {
+			return err
+		}
+		plan, err := enroll.Unenroll(command.Context(), live, f.request, *keepAccount)
+		if err != nil {
+			return err
+		}
+		id, out := f.request.RancherCluster, f.printer(command)
+		if done, err := f.carryOut(command, out, plan, "Unenroll "+id+"?"); !done {
+			return err
+		}
+		if len(plan.Steps) == 0 {
+			out.Note(id + " is not enrolled. Nothing was changed.")
+		} else {
+			out.Note(id + " is no longer enrolled.")
+		}
+		return out.Flush()
+	}
+	return command
+}

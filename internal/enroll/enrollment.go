@@ -1,0 +1,258 @@
+package enroll
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/remote"
+)
+
+// DefaultSecretNamespace is where the chart installs Remora.
+const DefaultSecretNamespace = "remora-system"
+
+// Request names a cluster, and says where its account and its Secret are. All but the first may be empty.
+type Request struct {
+	RancherCluster string
+	// Child is the person's own access.
+	Child                           *rest.Config
+	ChildNamespace, SecretNamespace string
+}
+
+// Terms are what a person adds to an enrollment.
+type Terms struct {
+	Labels map[string]string
+	// ChildUID and RancherClusterUID vouch for the two, and move their pins.
+	ChildUID, RancherClusterUID string
+}
+
+// Enrollment is the plan that enrolls a cluster, and what ties the child to it.
+type Enrollment struct {
+	Plan
+
+	Rancher  *rancherv3.Cluster
+	ChildUID string
+	// Basis says what the pin rests on. Without one, Doubt is a clause that a person has to settle.
+	Basis, Doubt string
+}
+
+// Enroll plans an enrollment. It writes nothing.
+func Enroll(ctx context.Context, m target.Management, request Request, terms Terms) (*Enrollment, error) {
+	id, e := request.RancherCluster, &Enrollment{Rancher: &rancherv3.Cluster{}}
+	if err := m.Live.Get(ctx, client.ObjectKey{Name: id}, e.Rancher); err != nil {
+		return nil, &read.Error{Subject: "Rancher cluster " + id, Err: err}
+	}
+	result := read.Get[v1alpha1.RancherClusterAccess](ctx, m.Live, "", id)
+	access, _ := result.Found()
+	if err := cmp.Or(result.Err(), e.checkRancher(ctx, m.Cache, access, types.UID(terms.RancherClusterUID))); err != nil {
+		return nil, err
+	}
+	secret, err := findSecret(ctx, m.Live, request, access)
+	if err != nil {
+		return nil, err
+	}
+	if read.Get[corev1.Namespace](ctx, m.Live, "", secret.Namespace).Absent() {
+		return nil, fmt.Errorf("the management cluster has no namespace %s; pass the one that Remora runs in as --secret-namespace", secret.Namespace)
+	}
+	way, err := routeOf(request.Child)
+	if err != nil {
+		return nil, err
+	}
+	child, err := remote.Dial(request.Child)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.pin(ctx, m.Live, child, request.Child, &way, access, terms.ChildUID); err != nil {
+		return nil, err
+	}
+	a, err := readAccount(ctx, child, id, request.ChildNamespace)
+	if err == nil {
+		err = a.checkNamespace(ctx, child)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("in the child: %s", child.Redact(err.Error()))
+	}
+
+	token := a.currentToken()
+	if token != "" {
+		// A refusal to read is for want of the binding.
+		if err := way.try(ctx, token, e.ChildUID); apierrors.IsUnauthorized(err) {
+			token = ""
+		} else if err != nil && !apierrors.IsForbidden(err) {
+			return nil, fmt.Errorf("trying the account's token: %w", err)
+		}
+	}
+	a.complete(cluster{child, &e.Plan, true}, token == "")
+	if kubeconfig, err := way.kubeconfig(token); err != nil {
+		return nil, err
+	} else if !bytes.Equal(secret.Data[remote.KubeconfigKey], kubeconfig) {
+		e.store(m.Live, secret, func(ctx context.Context) ([]byte, error) { return issue(ctx, child, a, way, e.ChildUID) })
+	}
+	wanted := e.cover(m.Live, access, secret, terms.Labels)
+	// An account with every right must not be left in a child for want of a right here.
+	e.rehearsal = func(ctx context.Context) error {
+		dry := client.NewDryRunClient(m.Live)
+		return cmp.Or(put(ctx, dry, secret.DeepCopy()), putAccess(ctx, dry, access, wanted.DeepCopy()))
+	}
+	return e, nil
+}
+
+func (e *Enrollment) checkRancher(ctx context.Context, cache client.Reader, access *v1alpha1.RancherClusterAccess, vouched types.UID) (err error) {
+	var refusal target.Refusal
+	if access == nil || vouched != "" {
+		refusal, err = target.Enrollable(ctx, cache, e.Rancher)
+	} else {
+		refusal, err = target.Accept(ctx, cache, access, e.Rancher)
+	}
+	switch {
+	case vouched != "" && vouched != e.Rancher.UID:
+		return fmt.Errorf("the UID of Rancher cluster %s is %s, not that of --rancher-cluster-uid", e.Rancher.Name, e.Rancher.UID)
+	case refusal.Reason == v1alpha1.RancherClusterReplaced:
+		return fmt.Errorf("%s; if its owners are to have this child, as after a restore of Rancher, pass --rancher-cluster-uid=%s", refusal.Why, e.Rancher.UID)
+	case refusal.Reason != "":
+		return fmt.Errorf("%s, so it cannot be enrolled", refusal.Why)
+	}
+	return err
+}
+
+// pin finds out whether the child is the Rancher cluster's, and gives a route that verifies nothing its CA.
+func (e *Enrollment) pin(ctx context.Context, live, child client.Reader, config *rest.Config, way *route, access *v1alpha1.RancherClusterAccess, vouched string) error {
+	seen := evidence{id: e.Rancher.Name, vouched: vouched}
+	if access != nil {
+		seen.pinned, seen.lasting = access.PinnedChild(), access.Spec.ChildUID != ""
+	}
+	managementUID, err := identify(ctx, live)
+	if err != nil {
+		return fmt.Errorf("identifying the management cluster: %w", err)
+	}
+	if seen.recorded, err = target.RecordedCA(ctx, live, seen.id); err != nil {
+		return err
+	}
+	if seen.childUID, seen.proven, err = prove(ctx, config, seen.recorded); err != nil {
+		return err
+	}
+	switch {
+	case seen.childUID == managementUID:
+		return errors.New("--child-kubeconfig leads to the management cluster itself")
+	case config.Insecure && !seen.proven:
+		return errors.New("the kubeconfig has insecure-skip-tls-verify, so any server could collect the stored token; give it the child's CA, and tls-server-name if need be")
+	case config.Insecure:
+		way.CertificateAuthorityData = seen.recorded
+	}
+	seen.published, _ = target.ReadCA(ctx, live, child, seen.id) // What cannot be read speaks neither way.
+	e.ChildUID = seen.childUID
+	e.Basis, e.Doubt, err = seen.judge()
+	return err
+}
+
+// findSecret returns the Secret for the kubeconfig, which has no UID if it is yet to be created.
+func findSecret(ctx context.Context, live client.Reader, request Request, access *v1alpha1.RancherClusterAccess) (*corev1.Secret, error) {
+	id := request.RancherCluster
+	if access != nil {
+		ref := access.Spec.SecretRef
+		result := read.Get[corev1.Secret](ctx, live, ref.Namespace, ref.Name)
+		switch secret, found := result.Found(); {
+		case result.Err() != nil:
+			return nil, result.Err()
+		case found && ours(secret, id) && cmp.Or(request.SecretNamespace, ref.Namespace) != ref.Namespace:
+			return nil, fmt.Errorf("the token is in %s; leave out --secret-namespace, or unenroll the cluster first", read.Ref(secret))
+		case found && ours(secret, id):
+			return secret, nil
+		case !found && ref.Name == id+remote.KubeconfigSuffix && access.Spec.ChildUID != "":
+			request.SecretNamespace = cmp.Or(request.SecretNamespace, ref.Namespace)
+		}
+	}
+	wanted := metav1.ObjectMeta{
+		Namespace: cmp.Or(request.SecretNamespace, DefaultSecretNamespace), Name: id + remote.KubeconfigSuffix, Labels: map[string]string{Label: id},
+	}
+	secret, err := own[corev1.Secret](ctx, live, wanted.Namespace, wanted.Name, id)
+	if err != nil {
+		return nil, fmt.Errorf("%w; remove that, or choose another --secret-namespace", err)
+	}
+	return cmp.Or(secret, &corev1.Secret{ObjectMeta: wanted}), nil
+}
+
+// issue returns the account's kubeconfig once it works.
+func issue(ctx context.Context, child client.Reader, a *account, way route, childUID string) ([]byte, error) {
+	token, err := a.awaitToken(ctx, child)
+	if err != nil {
+		return nil, err
+	}
+	if err = retry(ctx, func(ctx context.Context) error { return way.try(ctx, token, childUID) }); apierrors.IsUnauthorized(err) {
+		return nil, failure("the child's address does not accept its own ServiceAccount's token, as a proxy with a login of its own does not; " +
+			"use a kubeconfig that reaches the API server itself, or have `remora unenroll` remove the account")
+	} else if err != nil {
+		return nil, err
+	}
+	return way.kubeconfig(token)
+}
+
+func (e *Enrollment) store(live client.Client, secret *corev1.Secret, kubeconfig func(context.Context) ([]byte, error)) {
+	e.add(false, verbFor(secret), secret, "with that token, and the child's address and CA", func(ctx context.Context) error {
+		value, err := kubeconfig(ctx)
+		if err != nil {
+			return err
+		}
+		secret.Data = map[string][]byte{remote.KubeconfigKey: value}
+		return put(ctx, live, secret)
+	})
+}
+
+// cover adds the step that puts the cluster under cover, unless it is. That comes last, when all it names is there.
+func (e *Enrollment) cover(live client.Client, access *v1alpha1.RancherClusterAccess, secret *corev1.Secret, more map[string]string) *v1alpha1.RancherClusterAccess {
+	before := cmp.Or(access, &v1alpha1.RancherClusterAccess{ObjectMeta: metav1.ObjectMeta{Name: e.Rancher.Name}})
+	wanted := before.DeepCopy()
+	wanted.Labels = labels.Merge(wanted.Labels, more)
+	wanted.Spec = v1alpha1.RancherClusterAccessSpec{
+		SecretRef:         v1alpha1.SecretReference{Namespace: secret.Namespace, Name: secret.Name, Key: remote.KubeconfigKey},
+		RancherClusterUID: e.Rancher.UID, ChildUID: e.ChildUID,
+	}
+	if wanted.Spec != before.Spec || !maps.Equal(wanted.Labels, before.Labels) {
+		why := "which names that Secret and pins the child"
+		if len(more) > 0 {
+			why += ", with the labels " + labels.Set(more).String()
+		}
+		e.add(false, verbFor(wanted), wanted, why, func(ctx context.Context) error { return putAccess(ctx, live, access, wanted) })
+	}
+	if was := before.Spec.SecretRef; access != nil && (was.Namespace != secret.Namespace || was.Name != secret.Name) {
+		e.Notes = append(e.Notes, fmt.Sprintf("%s is no longer used, and is left as it is.", remote.Source(was)))
+	}
+	return wanted
+}
+
+func verbFor(obj client.Object) string {
+	if obj.GetUID() == "" {
+		return "create"
+	}
+	return "update"
+}
+
+func put(ctx context.Context, c client.Client, obj client.Object) error {
+	if obj.GetUID() == "" {
+		return c.Create(ctx, obj)
+	}
+	return c.Update(ctx, obj)
+}
+
+// putAccess takes no lock, since a manager writes the status meanwhile. It sends only what the person has seen.
+func putAccess(ctx context.Context, c client.Client, before, wanted *v1alpha1.RancherClusterAccess) error {
+	if before == nil {
+		return c.Create(ctx, wanted)
+	}
+	return c.Patch(ctx, wanted, client.MergeFrom(before))
+}

@@ -1,0 +1,132 @@
+package enroll
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/remote"
+)
+
+// Unenroll plans the removal of all that Enroll made, and of the RancherImport. It writes nothing.
+// The cover ends first, and the stored token goes last, so that a second run still has the way to the child.
+func Unenroll(ctx context.Context, live client.Client, request Request, keepAccount bool) (*Plan, error) {
+	id, plan := request.RancherCluster, &Plan{}
+	management := cluster{live, plan, false}
+	accessRead, recordRead := read.Get[v1alpha1.RancherClusterAccess](ctx, live, "", id), read.Get[v1alpha1.RancherImport](ctx, read.Partly(live), id, id)
+	// Secrets are found by their label, since the object that named one may be gone.
+	secretsRead := read.List[corev1.SecretList](ctx, live, client.InNamespace(request.SecretNamespace), client.MatchingLabels{Label: id},
+		client.MatchingFields{metav1.ObjectNameField: id + remote.KubeconfigSuffix})
+	for _, err := range []error{accessRead.Err(), recordRead.Err(), secretsRead.Err()} {
+		if err != nil && !meta.IsNoMatchError(err) {
+			return nil, err
+		}
+	}
+	secrets, _ := secretsRead.Found()
+	access, enrolled := accessRead.Found()
+	secret, err := chooseSecret(secrets.Items, access, request)
+	if err != nil {
+		return nil, err
+	}
+
+	var pin string
+	if enrolled {
+		pin = access.PinnedChild()
+		management.delete(access, "")
+		if ref := access.Spec.SecretRef; secret == nil && !read.Get[corev1.Secret](ctx, live, ref.Namespace, ref.Name).Absent() {
+			plan.Notes = append(plan.Notes, fmt.Sprintf("%s was not made by enroll, and is left as it is.", remote.Source(ref)))
+		}
+	}
+	if record, found := recordRead.Found(); found {
+		if owner := metav1.GetControllerOf(record); owner != nil && owner.Kind == "RancherClusterAccess" {
+			management.delete(record, "")
+		}
+	}
+	switch {
+	case keepAccount:
+		plan.Notes = append(plan.Notes, "The child is left as it is.")
+	case request.Child != nil:
+		err = plan.removeAccount(ctx, request, pin)
+	case secret != nil:
+		err = plan.haveAccountRemoveItself(ctx, id, secret)
+	case enrolled:
+		plan.Notes = append(plan.Notes, "No token of enroll's is stored, so the child was not looked at. "+leftover(id))
+	}
+	if secret != nil {
+		management.delete(secret, "")
+	}
+	return plan, err
+}
+
+// chooseSecret takes no Secret for enroll's that a tenant could have put in a namespace of their own.
+func chooseSecret(labelled []corev1.Secret, access *v1alpha1.RancherClusterAccess, request Request) (*corev1.Secret, error) {
+	namespace := cmp.Or(request.SecretNamespace, DefaultSecretNamespace)
+	if access != nil && request.SecretNamespace == "" {
+		namespace = access.Spec.SecretRef.Namespace
+	}
+	for i := range labelled {
+		if labelled[i].Namespace == namespace {
+			return &labelled[i], nil
+		}
+	}
+	if len(labelled) > 0 && access == nil {
+		return nil, fmt.Errorf("%s has enroll's label; if it is the one, pass --secret-namespace=%s", read.Ref(&labelled[0]), labelled[0].Namespace)
+	}
+	return nil, nil
+}
+
+func leftover(id string) string {
+	return "If it still has the account remora-" + id + ", run this command with --child-kubeconfig."
+}
+
+func (p *Plan) removeAccount(ctx context.Context, request Request, pin string) error {
+	child, err := remote.Dial(request.Child)
+	if err != nil {
+		return err
+	}
+	var a *account
+	uid, err := identify(ctx, child)
+	if err == nil {
+		a, err = readAccount(ctx, child, request.RancherCluster, request.ChildNamespace)
+	}
+	if err != nil {
+		return fmt.Errorf("in the child: %s", child.Redact(err.Error()))
+	}
+	if pin != "" && uid != pin {
+		return errors.New("--child-kubeconfig leads to another child than the one that is pinned; correct it, or pass --keep-account if that one is gone")
+	}
+	steps := len(p.Steps)
+	if a.remove(cluster{child, p, true}); len(p.Steps) == steps {
+		p.Notes = append(p.Notes, "This child has no account "+a.name()+".")
+	}
+	return nil
+}
+
+func (p *Plan) haveAccountRemoveItself(ctx context.Context, id string, secret *corev1.Secret) error {
+	const otherwise = "; pass --child-kubeconfig, or --keep-account if the cluster is gone"
+	child, err := remote.Open(secret.Data[remote.KubeconfigKey])
+	if err != nil {
+		return fmt.Errorf("%s: %w%s", read.Ref(secret), err, otherwise)
+	}
+	switch a, err := readAccount(ctx, child, id, ""); {
+	// So it is after a run that was cut short between the child and the Secret.
+	case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
+		p.Notes = append(p.Notes, "The child refuses the stored token. "+leftover(id))
+	case err != nil:
+		return fmt.Errorf("in the child: %s%s", child.Redact(err.Error()), otherwise)
+	case a.binding == nil || a.serviceAccount == nil || a.token == nil:
+		p.Notes = append(p.Notes, "The child's account is not as enroll left it. "+leftover(id))
+	default:
+		a.removeItself(cluster{child, p, true})
+	}
+	return nil
+}
