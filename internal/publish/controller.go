@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
@@ -82,12 +81,7 @@ func Add(mgr manager.Manager, options Options) error {
 		mgr.GetLogger().Info("Nothing is published, since the manager is read-only")
 	}
 	if !options.Rancher || options.ReadOnly {
-		return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			if err := p.sweep(ctx, options.ReadOnly); err != nil && ctx.Err() == nil {
-				mgr.GetLogger().Error(err, "Lines that an earlier run published in Rancher's cluster list may be left; `remora unpublish` clears them")
-			}
-			return nil
-		}))
+		return mgr.Add(sweeper{Lines: p.Lines, pace: p.pace, readOnly: options.ReadOnly, elected: mgr.Elected(), logger: mgr.GetLogger()})
 	}
 	c, err := controller.New("publish", mgr, controller.Options{
 		Reconciler: p, MaxConcurrentReconciles: 4, CacheSyncTimeout: math.MaxInt64,
@@ -107,26 +101,6 @@ func Add(mgr manager.Manager, options Options) error {
 		}
 		return err
 	}))
-}
-
-// sweep clears lines that nothing would keep true any more.
-func (p *publisher) sweep(ctx context.Context, readOnly bool) error {
-	ids, err := p.Find(ctx)
-	switch {
-	case meta.IsNoMatchError(err):
-		return nil
-	case readOnly && len(ids) > 0:
-		return fmt.Errorf("a read-only manager may not clear those of %d clusters", len(ids))
-	}
-	for _, id := range ids {
-		if err := p.pace.Wait(ctx); err != nil {
-			return err
-		}
-		if failure := p.Clear(ctx, id); err == nil {
-			err = failure
-		}
-	}
-	return err
 }
 
 var (
