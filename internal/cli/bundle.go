@@ -95,7 +95,7 @@ func (f *bundleFlags) run(command *cobra.Command, args []string) error {
 	}
 	switch about.Selection = "the clusters " + in.String(); {
 	case len(s.jobs) == 0:
-		return fmt.Errorf("there are no Clusters %s, so no archive was written", in)
+		return fmt.Errorf("there are no %s, so no archive was written", s.sought(in))
 	case in.name != "" || f.rancherCluster != "":
 		about.Selection = strings.TrimPrefix(s.jobs[0].Target.Key().String(), "/")
 	}

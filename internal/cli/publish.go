@@ -45,8 +45,8 @@ func unpublishCommand() *cobra.Command {
 		RunE:  f.run,
 	}
 	command.Flags().BoolVar(&f.dryRun, "dry-run", false, "List the Rancher clusters that have a line, and write nothing.")
-	f.kubectl.CacheDir, f.kubectl.Timeout, f.kubectl.Namespace = nil, nil, nil
-	f.kubectl.AddFlags(command.PersistentFlags())
+	f.kubectl.Namespace = nil // Rancher's clusters have none.
+	f.addKubectlFlags(command)
 	return command
 }
 

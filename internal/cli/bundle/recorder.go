@@ -98,6 +98,9 @@ func (r *recorder) keepAll(read trace.Read) {
 	if _, known := allowed[gvk.GroupKind().String()]; !known && read.From != trace.Child {
 		return
 	}
+	if gvk.Kind == "Event" { // They have files of their own.
+		return
+	}
 	if err == nil && meta.IsListType(read.Answer) {
 		err = meta.EachListItem(read.Answer, func(item runtime.Object) error { return r.keep(read.From, gvk, item, true) })
 	} else if err == nil {

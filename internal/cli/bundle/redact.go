@@ -134,21 +134,23 @@ var (
 	// environment is the line in which Rancher's package/run.sh prints each variable that has CATTLE in it.
 	environment = regexp.MustCompile(`INFO: Environment:.*`)
 	// userAndPassword is that of a proxy whose address has no scheme, or a slash in its password.
-	userAndPassword = regexp.MustCompile(`(\w+://)?[^\s"'=:/]+:[^\s"]*@(sha256:)?`)
-	scheme          = regexp.MustCompile(`^\w+://`)
+	userAndPassword = regexp.MustCompile(`(\w+://)?[^\s"'=:/]+:[^\s"]*@[\w.:]*`)
+	// notAHost is an image's digest, or a Go module's version in a stack trace.
+	notAHost = regexp.MustCompile(`@(sha256:|v\d+\.\d+\.\d)`)
+	scheme   = regexp.MustCompile(`^\w+://`)
 	// fleetCredentials names the Secret from which a Fleet agent collects its credentials.
-	fleetCredentials = regexp.MustCompile(`/c-[0-9a-f]{40,}`)
+	fleetCredentials = regexp.MustCompile(`\bc-[0-9a-f]{40,}`)
 )
 
 func hideShapes(s string) string {
 	s = environment.ReplaceAllStringFunc(s, hideEnvironment)
-	s = fleetCredentials.ReplaceAllString(s, "/c-"+hidden)
+	s = fleetCredentials.ReplaceAllString(s, "c-"+hidden)
 	if strings.Contains(s, "@") {
 		s = userAndPassword.ReplaceAllStringFunc(s, func(match string) string {
-			if strings.HasSuffix(match, "@sha256:") && strings.Count(match, "@") == 1 {
+			if strings.Count(match, "@") == len(notAHost.FindAllString(match, -1)) {
 				return match
 			}
-			return scheme.FindString(match) + hidden + "@"
+			return scheme.FindString(match) + hidden + match[strings.LastIndex(match, "@"):]
 		})
 	}
 	return text.HideShapes(s)

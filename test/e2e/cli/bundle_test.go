@@ -128,7 +128,7 @@ time="2026-01-01T00:00:05Z" level=info msg="Connecting to wss://rancher.example/
 			"rancher.txt":                                        "server-url",
 			own + "findings.txt":                                 "Remedy: Set CATTLE_FEATURES",
 			own + "repairs.yaml":                                 "outcome: Confirmed",
-			own + "reads.txt":                                    "Service cattle-system/rancher: absent",
+			own + "reads.txt":                                    "Namespace kube-system: ok",
 			own + "kubernetes-version.txt":                       "v1.",
 			own + "child/deployment.apps.yaml":                   "http://[hidden]@proxy.example:3128",
 			own + "child/secret.yaml":                            "token: '[hidden]'",
