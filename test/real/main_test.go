@@ -36,7 +36,7 @@ func TestRancher(t *testing.T) {
 	o := options{
 		kubeconfig: os.Getenv("KUBECONFIG"), cluster: *clusterFlag, scenarios: *scenariosFlag,
 		byHand: *byHandFlag, byHandKubeconfig: *byHandKubeconfigFlag,
-		remora: *remoraFlag, managerFlags: strings.Fields(*managerFlag), token: strings.TrimSpace(os.Getenv("RANCHER_TOKEN")),
+		remora: *remoraFlag, managerFlags: strings.Fields(*managerFlag), token: strings.TrimSpace(os.Getenv("RANCHER_TOKEN")), wrongNameURL: os.Getenv("WRONG_NAME_URL"),
 		lag: 16 * time.Second, patience: 5 * time.Minute, hooks: map[hook]func(context.Context) error{},
 	}
 	for _, name := range []hook{stopTurtles, startTurtles, stopRancher, startRancher, changeCA} {

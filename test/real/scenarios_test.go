@@ -44,6 +44,8 @@ var agentStarts = map[string]struct{ least, most int }{
 	"second-apply":   {2, 3},
 	"token-rotation": {1, 1},
 	"token-expiry":   {1, 1},
+	"account-token":  {1, 1},
+	"agent-errors":   {3, 5},
 	"fleet-agent":    {0, 0},
 	enrolled:         {1, 1},
 	rancherDown:      {0, 0},
@@ -119,6 +121,11 @@ var scenarios = []scenario{
 	{
 		name: "namespace-turtles", damage: turtlesFirst((*play).rolledOut, (*play).deleteWebhooks, (*play).deleteNamespace),
 		want: reasons{"FeaturesMissing"}, repairs: correctAndRedeploy,
+	},
+	{name: "account-token", damage: (*play).deleteAccountToken, want: reasons{"RancherCredentialsRefused"}, repairs: correct},
+	{
+		name: "agent-errors", damage: (*play).playErrors, crashes: true, want: reasons{"AgentNotRunning", "RancherDisconnected"},
+		may: reasons{"ServerURLMismatch", "CAChecksumMismatch", "CredentialsStale", "AgentFlapping", "RepairHeld"},
 	},
 	{
 		name: "fleet-agent", prepare: (*play).needFleetAgent, damage: (*play).deleteFleetAgent,

@@ -53,7 +53,7 @@ func playOnStandIn(t *testing.T, scenarios string) {
 	run(t.Context(), t, options{
 		byHand: byHand, byHandKubeconfig: byHandKubeconfig,
 		kubeconfig: s.Kubeconfig, cluster: c.Key().String(), scenarios: scenarios, remora: remora, token: rancher.APIToken,
-		lag: time.Second, patience: 2 * time.Minute,
+		wrongNameURL: rancher.WrongNameURL, lag: time.Second, patience: 2 * time.Minute,
 		hooks: map[hook]func(context.Context) error{
 			stopTurtles:  func(context.Context) error { importer.Pause(true); return nil },
 			startTurtles: func(context.Context) error { importer.Pause(false); return nil },

@@ -83,7 +83,12 @@ func (p *play) remoraContent() error {
 	return nil
 }
 
-func alarming(f v1alpha1.Finding) bool { return f.Severity != v1alpha1.SeverityInfo }
+// agentRestarting lasts for minutes after a crash loop, and crashes are judged by themselves.
+const agentRestarting = "AgentRestarting"
+
+func alarming(f v1alpha1.Finding) bool {
+	return f.Severity != v1alpha1.SeverityInfo && f.Reason != agentRestarting
+}
 
 func (p *play) waitFinding(reason v1alpha1.Reason) {
 	p.t.Helper()

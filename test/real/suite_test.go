@@ -33,7 +33,9 @@ type options struct {
 	managerFlags             []string
 	// token is for Rancher's API. Without one, no request goes through Rancher.
 	token string
-	hooks map[hook]func(context.Context) error
+	// wrongNameURL, if set, leads the child's pods to Rancher by an address that its certificate does not have.
+	wrongNameURL string
+	hooks        map[hook]func(context.Context) error
 	// lag is how far Rancher's conditions can trail the agent, and patience is the limit of each wait.
 	lag, patience time.Duration
 }
@@ -182,7 +184,7 @@ func (p *play) judge() {
 	if seen.dropped && p.staysConnected {
 		p.t.Error("Rancher took Connected or Ready back, although the agent had no need to stop")
 	}
-	expected := slices.Concat(p.want, p.may)
+	expected := slices.Concat(p.want, p.may, reasons{agentRestarting})
 	for _, reason := range slices.Concat(seen.alarms, p.warningEvents(seen.since)) {
 		if !slices.Contains(expected, reason) {
 			p.t.Errorf("false alarm: %s", reason)

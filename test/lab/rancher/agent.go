@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,9 @@ import (
 
 const credentialsPath = "/cattle-credentials"
 
+// WrongNameURL leads an agent to Rancher by a name that its certificate does not have.
+const WrongNameURL = "https://wrong-name.test"
+
 // agent is what a running agent process read when it started.
 type agent struct {
 	image, url, token string
@@ -24,6 +28,7 @@ type agent struct {
 	trusted           string    // The CA certificates that it downloaded.
 	embedded          bool      // Whether it runs the embedded Rancher that makes a cluster Connected.
 	serves            time.Time // When that has started.
+	handedOver        bool      // Whether Rancher has had its ServiceAccount's token from it.
 }
 
 func (a *agent) serving() bool { return a.embedded && !time.Now().Before(a.serves) }
@@ -64,7 +69,7 @@ func (s *startup) entrypoint() bool {
 		return s.exit("%s/ping is not accessible (Could not resolve proxy: %s)", server, s.proxy(address.Hostname()))
 	case strings.HasSuffix(address.Hostname(), ".invalid"):
 		return s.exit("%s/ping is not accessible (Could not resolve host: %s)", server, address.Hostname())
-	case ours && !s.rancher.reachable(s.server, server):
+	case ours && !s.rancher.reachable(s.server, server), address.Port() == "1":
 		return s.exit("%s/ping is not accessible (Failed to connect to %s port %s: Connection refused)", server, address.Hostname(), address.Port())
 	}
 	s.log += "INFO: " + server + "/ping is accessible\n"
@@ -109,6 +114,8 @@ func (s *startup) verifyServer() bool {
 	switch {
 	case server == "" || s.agent.token == "":
 		s.logrus("fatal", "open %s/token: no such file or directory", credentialsPath)
+	case server == WrongNameURL:
+		s.logrus("error", "Could not securely connect to %s: Get %q: tls: failed to verify certificate: x509: certificate is valid for localhost, not wrong-name.test", server, server)
 	case !s.rancher.isOwnURL(server) || !s.rancher.isOwnURL(s.Env["CATTLE_SERVER"]):
 		return true
 	case strict && s.agent.trusted == "":
@@ -128,6 +135,9 @@ func (s *startup) applyFeatures() bool {
 	// The real agent logs this half of its token too, so a reader of the log must not pass it on.
 	s.logrus("info", "Connecting to %s/v3/connect/register with token starting with %s",
 		strings.Replace(s.agent.url, "https", "wss", 1), s.agent.token[:len(s.agent.token)/2])
+	if s.rancher.isOwnURL(s.agent.url) && !slices.ContainsFunc(s.rancher.Clusters(), func(c *Cluster) bool { return c.Accepts(s.agent.token) }) {
+		s.logrus("error", "Failed to connect to proxy. Response status: 400 - 400 Bad Request. Response body: cluster not found")
+	}
 	features, err := s.version().parseFeatures(s.Env["CATTLE_FEATURES"])
 	if err != nil {
 		s.logrus("error", "failed to apply feature args: %v", err)

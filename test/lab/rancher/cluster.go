@@ -223,7 +223,7 @@ func (c *Cluster) look(ctx context.Context) error {
 		status.CACert = c.child.ca
 		return c.putStatus(ctx, status)
 	}
-	if status, changed := c.sample(object.Status, agents); changed {
+	if status, changed := c.sample(object.Status, agents, c.usesAccountToken(ctx, agents)); changed {
 		return c.putStatus(ctx, status)
 	}
 	if len(agents) == 0 || c.held {
@@ -234,7 +234,7 @@ func (c *Cluster) look(ctx context.Context) error {
 
 // sample keeps Connected and Ready. Rancher has a loop for each: one pings the agent, and the other
 // uses the child's API with the agent's ServiceAccount, while Connected is not False.
-func (c *Cluster) sample(status ClusterStatus, agents []tunnel) (_ ClusterStatus, changed bool) {
+func (c *Cluster) sample(status ClusterStatus, agents []tunnel, tokenWorks bool) (_ ClusterStatus, changed bool) {
 	usable := slices.ContainsFunc(agents, func(a tunnel) bool { return a.serving() })
 	if c.rancher.startup == 0 {
 		return status.withConnected(usable), usable != status.Is("Connected")
@@ -244,8 +244,8 @@ func (c *Cluster) sample(status ClusterStatus, agents []tunnel) (_ ClusterStatus
 		return status.withConnected(false), status.Is("Connected")
 	case !status.Is("Connected"):
 		return status.with(Condition{Type: "Connected", Status: "True"}), true
-	case !usable:
-		return status.with(Condition{Type: "Ready", Status: "False", Message: "Unauthorized"}), status.Is("Ready")
+	case !usable || !tokenWorks:
+		return status.with(Condition{Type: "Ready", Status: "False", Message: "the server has asked for the client to provide credentials"}), status.Is("Ready")
 	}
 	return status.withConnected(true), !status.Is("Ready")
 }
