@@ -98,7 +98,9 @@ func (d *Diagnosis) Add(findings ...finding.Finding) {
 }
 
 func (d *Diagnosis) checkAgent() {
-	d.Checked[v1alpha1.ChildReachableCondition], d.Checked[v1alpha1.AgentHealthyCondition] = true, true
+	for _, condition := range []string{v1alpha1.ChildReachableCondition, v1alpha1.AgentHealthyCondition, v1alpha1.RancherConnectedCondition} {
+		d.Checked[condition] = true
+	}
 	d.Add(agent.Check(d.Agent, d.Time)...)
 	d.Identity, d.Learnt = d.Agent.Learn(d.Time)
 }
