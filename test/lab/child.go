@@ -65,6 +65,7 @@ func (l *Lab) adopt(ctx context.Context, child *Child, giveBack func()) (_ *Chil
 		if l.Rancher == nil {
 			return kubelet.Outcome{}
 		}
+		c.Files[rancher.RootCAPath] = string(child.Config.CAData)
 		return l.Rancher.RunAgent(c)
 	}}
 	if child.Client, err = client.NewWithWatch(child.Config, client.Options{Scheme: kube.Scheme}); err == nil {

@@ -48,13 +48,14 @@ var agentStarts = map[string]struct{ least, most int }{
 	"agent-errors":   {3, 5},
 	"fleet-agent":    {0, 0},
 	enrolled:         {1, 1},
+	secondCluster:    {1, 1},
 	rancherDown:      {0, 0},
 	"ca-change":      {1, 1},
 	// The pod with the wrong proxy, and the corrected one, which Rancher's own deployment leaves as it is.
 	"wrong-proxy": {2, 2},
 }
 
-const firstImport, enrolled, rancherDown = "first-import", "enrolled", "rancher-down"
+const firstImport, enrolled, secondCluster, rancherDown = "first-import", "enrolled", "second-cluster", "rancher-down"
 
 var (
 	turtlesHooks = []hook{stopTurtles, startTurtles}
@@ -136,6 +137,7 @@ var scenarios = []scenario{
 		name: enrolled, enrolled: true, damage: (*play).deleteNamespace,
 		want: reasons{"NamespaceMissing"}, may: reasons{"NamespaceTerminating", "WebhookBlocking"}, repairs: restore,
 	},
+	{name: secondCluster, damage: (*play).lendToken, want: reasons{"RancherRecordMismatch"}},
 	{name: rancherDown, needs: []hook{stopRancher, startRancher}, damage: (*play).takeRancherDown, want: reasons{"RancherUnavailable"}},
 	{
 		name: "ca-change", needs: []hook{changeCA}, damage: func(p *play) { p.must(p.call(p.ctx, changeCA)) },

@@ -24,12 +24,12 @@ func TestStandIn(t *testing.T) {
 	// The outage is a minute of waiting, which the others need not sit through.
 	var others []string
 	for _, s := range scenarios {
-		if s.name != rancherDown && s.name != enrolled {
+		if s.name != rancherDown && s.name != enrolled && s.name != secondCluster {
 			others = append(others, s.name)
 		}
 	}
 	t.Run("damage", func(t *testing.T) { playOnStandIn(t, strings.Join(others, ",")) })
-	t.Run("outage", func(t *testing.T) { playOnStandIn(t, enrolled+","+rancherDown) })
+	t.Run("outage", func(t *testing.T) { playOnStandIn(t, enrolled+","+secondCluster+","+rancherDown) })
 }
 
 func playOnStandIn(t *testing.T, scenarios string) {

@@ -73,7 +73,7 @@ func run(ctx context.Context, t *testing.T, o options) {
 		r := result{name: s.name, outcome: "not played"}
 		if usable && ctx.Err() == nil {
 			t.Run(s.name, func(t *testing.T) {
-				p := &play{target: owned, ctx: ctx, t: t, scenario: s, result: &r}
+				p := &play{target: owned, second: byHand, ctx: ctx, t: t, scenario: s, result: &r}
 				if s.enrolled {
 					p.target = byHand
 				}
@@ -115,6 +115,8 @@ func choose(list string) ([]scenario, error) {
 type play struct {
 	*target
 	scenario
+	// second is the cluster that was imported by hand, or nil.
+	second *target
 
 	ctx    context.Context //nolint:containedctx // It ends with the run, or on Ctrl-C.
 	t      *testing.T

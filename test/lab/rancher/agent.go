@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"net/url"
 	"slices"
@@ -17,6 +18,9 @@ import (
 )
 
 const credentialsPath = "/cattle-credentials"
+
+// RootCAPath is where a pod has its cluster's CA.
+const RootCAPath = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"
 
 // WrongNameURL leads an agent to Rancher by a name that its certificate does not have.
 const WrongNameURL = "https://wrong-name.test"
@@ -135,7 +139,10 @@ func (s *startup) applyFeatures() bool {
 	// The real agent logs this half of its token too, so a reader of the log must not pass it on.
 	s.logrus("info", "Connecting to %s/v3/connect/register with token starting with %s",
 		strings.Replace(s.agent.url, "https", "wss", 1), s.agent.token[:len(s.agent.token)/2])
-	if s.rancher.isOwnURL(s.agent.url) && !slices.ContainsFunc(s.rancher.Clusters(), func(c *Cluster) bool { return c.Accepts(s.agent.token) }) {
+	clusters := s.rancher.Clusters()
+	if i := slices.IndexFunc(clusters, func(c *Cluster) bool { return c.Accepts(s.agent.token) }); i >= 0 {
+		clusters[i].reportedCA.Store(new(base64.StdEncoding.EncodeToString([]byte(s.Files[RootCAPath]))))
+	} else if s.rancher.isOwnURL(s.agent.url) {
 		s.logrus("error", "Failed to connect to proxy. Response status: 400 - 400 Bad Request. Response body: cluster not found")
 	}
 	features, err := s.version().parseFeatures(s.Env["CATTLE_FEATURES"])

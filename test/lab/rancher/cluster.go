@@ -3,11 +3,11 @@ package rancher
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/test/lab/kubelet"
 )
@@ -40,6 +41,9 @@ type Cluster struct {
 	rancher *Rancher
 	stop    context.CancelFunc
 
+	// reportedCA is that of the last agent to start with one of its tokens, in whichever child, in base64.
+	reportedCA atomic.Pointer[string]
+
 	// options has a lock of its own, so that a download does not wait for a slow child.
 	optionsMu sync.Mutex
 	options   ManifestOptions
@@ -60,9 +64,7 @@ type child struct {
 	api     dynamic.Interface
 	core    kubernetes.Interface
 	kubelet Node
-	// ca is what its agent reports, in base64.
-	ca     string
-	direct Direct // If set, api and core are not.
+	direct  Direct // If set, api and core are not.
 }
 
 // AddCluster creates a v3 Cluster, its namespace, and the default token and that of Turtles.
@@ -120,7 +122,7 @@ func (c *Cluster) Attach(config *rest.Config, k *kubelet.Kubelet) error {
 		return err
 	}
 	c.locked(func() {
-		c.child = &child{api: api, core: core, kubelet: k, ca: base64.StdEncoding.EncodeToString(config.CAData)}
+		c.child = &child{api: api, core: core, kubelet: k}
 	})
 	return nil
 }
@@ -218,9 +220,9 @@ func (c *Cluster) look(ctx context.Context) error {
 		return err
 	}
 	agents := c.connect(server)
-	if len(agents) > 0 && c.child.ca != "" && c.child.ca != object.Status.CACert {
+	if ca := ptr.Deref(c.reportedCA.Load(), ""); len(agents) > 0 && ca != "" && ca != object.Status.CACert {
 		status := object.Status
-		status.CACert = c.child.ca
+		status.CACert = ca
 		return c.putStatus(ctx, status)
 	}
 	if status, changed := c.sample(object.Status, agents, c.usesAccountToken(ctx, agents)); changed {
