@@ -186,6 +186,7 @@ func TestTheSingleNamespaceRoleReachesOnlyItsOwnClusters(t *testing.T) {
 
 	t.Log("A token that is not the cluster's cannot be searched for, so the agent is left alone")
 	c.simulated.ResetRequests()
+	c.Rancher.HoldDeploys(true) // Rancher would hand the agent the new token.
 	var tokens corev1.SecretList
 	s.Must(s.Client.List(s.ctx, &tokens, client.InNamespace(c.Rancher.ID)))
 	for _, token := range tokens.Items {
