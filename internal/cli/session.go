@@ -103,10 +103,6 @@ func loadManagement(ctx context.Context, cache *management.Cache, kinds func(cap
 	}
 	var loads errgroup.Group
 	for _, kind := range kinds(version) {
-		// Whether a cluster may be enrolled depends on the Clusters of all namespaces.
-		if kind.Separate && cache.Namespace != "" {
-			continue
-		}
 		loads.Go(func() error {
 			switch _, err := cache.Load(ctx, kind); {
 			case kind.Lacking(err):
@@ -153,13 +149,14 @@ func (s *session) findClusters(ctx context.Context, in scope) error {
 
 // sought names what a scope was searched for.
 func (s *session) sought(in scope) string {
-	if s.version == "" && in.namespace != "" {
-		return "Clusters without Cluster API, and enrolled clusters are taken only with -A or by their ID"
+	switch sought := "Clusters " + in.String(); {
+	case in.namespace == "":
+		return sought + ", and no enrolled clusters"
+	case s.version == "":
+		return sought + " (Cluster API is not installed, and an enrolled cluster needs -A or its ID)"
+	default:
+		return sought
 	}
-	if in.namespace == "" {
-		return "enrolled clusters and no Clusters " + in.String()
-	}
-	return "Clusters " + in.String()
 }
 
 // whyNone tells a mistyped name from a scope that is merely empty, which still gets its empty list.

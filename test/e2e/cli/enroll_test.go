@@ -170,6 +170,7 @@ func TestClustersOutsideClusterAPI(t *testing.T) {
 	output = exits(t, 0, s.Remora("check", "-A"))
 	g.Expect(output).To(And(MatchRegexp(id+` +Healthy`), ContainSubstring("remora enroll "+idle.Rancher.ID), Not(ContainSubstring("remora enroll "+id))))
 	g.Expect(s.Remora("check", "-A", "--from-status", "-o", "json").Stdout).To(ContainSubstring(`"enroll": "remora enroll ` + idle.Rancher.ID))
+	s.Must(tenant.Delete(ctx))
 
 	t.Log("Only its own shard takes it, and the command repairs it by its ID")
 	manager.Kill()
@@ -199,6 +200,19 @@ func TestClustersOutsideClusterAPI(t *testing.T) {
 	g.Expect(eks.Healthy(ctx)).To(Succeed())
 	exits(t, 0, s.Remora("unenroll", id, "--yes", kubeconfigFile(t, eks.Child.Kubeconfig)))
 	gone(s.Client, eks.Key(), &v1alpha1.RancherImport{})
+
+	t.Log("Where Rancher has recorded no CA, a person's confirmation pins the child")
+	eks.Rancher.Freeze(true)
+	s.Must(eks.Rancher.EditStatus(ctx, func(status *rancher.ClusterStatus) { status.CACert = "" }))
+	own := kubeconfigFile(t, eks.Child.Kubeconfig)
+	question := inTerminal(t, s, nil, "enroll", id, own, "--wait=0", "--child-namespace=default", "--label="+clusterv1.WatchLabel+"=blue")
+	question.shows("Do you confirm that this child is " + id)
+	question.types("y\n")
+	question.exits(0)
+	waitAccess(t, s, id, v1alpha1.ChildPinnedCondition, "PinnedBySpec")
+	refuses(t, s.Remora("unenroll", id, "--yes", "--child-kubeconfig="+s.Kubeconfig), "another child")
+	g.Expect(exits(t, 0, s.Remora("unenroll", id, "--yes", own))).To(ContainSubstring("deleted ServiceAccount default/" + account.Name))
+	gone(s.Client, stored, &corev1.Secret{})
 }
 
 func pinByTLS(t *testing.T, g Gomega, s *labtest.Scenario) {

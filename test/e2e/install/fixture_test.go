@@ -177,14 +177,16 @@ type imported struct {
 	simulated *simchild.Child
 }
 
-func (s site) importSimulated() imported {
+func (s site) importSimulated() imported { return s.importSimulatedBy(lab.OwnerLabels) }
+
+func (s site) importSimulatedBy(link lab.Link) imported {
 	s.t.Helper()
 	simulated, err := simchild.New(simchild.Options{})
 	s.Must(err)
 	s.t.Cleanup(simulated.Stop)
 	child, err := s.Plug(s.ctx, simulated.RESTConfig(simulated.IssueToken(kube.AdminUser)), simulated.Kubeconfig(simulated.IssueToken(lab.RemoraUser)))
 	s.Must(err)
-	return imported{s.Import(lab.ClusterOptions{Child: child}), simulated}
+	return imported{s.Import(lab.ClusterOptions{Child: child, Link: link}), simulated}
 }
 
 // writes lists what any manager has tried to write to the child.
