@@ -116,11 +116,10 @@ func (b *Batch) round(ctx context.Context) (wrote bool) {
 
 // dropHopeless ends the jobs that have nothing left to wait for, and counts the others.
 func (b *Batch) dropHopeless() (left int) {
-	lanes := b.Engine.Brake.Lanes(time.Now())
 	for _, j := range b.Jobs {
 		// One that was woken looks once more, if only to learn whose failure holds it.
 		_, woken := b.Woken.Load(j.Target.Key())
-		if hope := j.Err != nil || j.fresh || woken || j.verifying() || j.queued(lanes); !hope || j.errors >= maxErrors || j.steps >= maxSteps {
+		if hope := j.Err != nil || j.fresh || woken || j.verifying() || j.queued(b.Engine.Brake); !hope || j.errors >= maxErrors || j.steps >= maxSteps {
 			j.due = time.Time{}
 		}
 		if !j.due.IsZero() {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
-	"github.com/remora/remora/internal/report"
 	"github.com/remora/remora/internal/target"
 )
 
@@ -89,10 +88,9 @@ func (j *Job) verifying() bool {
 
 // queued reports whether the brake holds it behind repairs that may yet be confirmed.
 // A window that is full of failures stays shut for an hour.
-func (j *Job) queued(lanes []report.Lane) bool {
+func (j *Job) queued(brake *Brake) bool {
 	return slices.ContainsFunc(j.Status.Findings, func(f v1alpha1.Finding) bool {
-		return f.HeldBy == v1alpha1.HeldByBrake &&
-			!slices.ContainsFunc(lanes, func(l report.Lane) bool { return l.Reason == f.Reason && l.Failed >= l.Window })
+		return f.HeldBy == v1alpha1.HeldByBrake && !brake.Shut(f, time.Now())
 	})
 }
 

@@ -17,7 +17,8 @@ import (
 )
 
 // Brake bounds, for each reason, how many clusters have a disruptive repair that is unconfirmed or has
-// failed. All that it knows is in the RancherImports, so every process that watches them has the same brake.
+// failed. Where each cluster's owners choose the input, the bound is for each value instead.
+// All that it knows is in the RancherImports, so every process that watches them has the same brake.
 type Brake struct {
 	// Serves, if set before the first record, says for which clusters this process acts. Only those keep a place in
 	// the queue: whoever stored that another one waits may be long gone.
@@ -51,7 +52,7 @@ func (b *Brake) Record(cluster client.ObjectKey, status v1alpha1.RancherImportSt
 	}
 	for _, f := range status.Findings {
 		if f.HeldBy == v1alpha1.HeldByBrake && (b.Serves == nil || b.Serves(cluster)) {
-			places[f.Reason] = place{repairs: places[f.Reason].repairs, waiting: true}
+			places[f.Reason] = place{repairs: places[f.Reason].repairs, waiting: true, waitingFor: f.Input}
 		}
 	}
 	b.mu.Lock()
@@ -61,7 +62,7 @@ func (b *Brake) Record(cluster client.ObjectKey, status v1alpha1.RancherImportSt
 		b.lane(reason)
 	}
 	b.move(cluster, now, func(reason v1alpha1.Reason, p *place) {
-		p.repairs, p.waiting = places[reason].repairs, places[reason].waiting
+		p.repairs, p.waiting, p.waitingFor = places[reason].repairs, places[reason].waiting, places[reason].waitingFor
 	})
 	close(b.changed)
 	b.changed = make(chan struct{})
@@ -91,7 +92,9 @@ func (b *Brake) Reserve(cluster client.ObjectKey, findings []finding.Finding, no
 	defer b.mu.Unlock()
 	if why, held = b.holds(cluster, findings, now); !held {
 		b.move(cluster, now, func(reason v1alpha1.Reason, p *place) {
-			p.reserved = p.reserved || slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Reason == reason })
+			if i := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.Reason == reason }); i >= 0 {
+				p.reserved, p.reservedFor = true, findings[i].Input
+			}
 		})
 	}
 	return why, held
@@ -128,7 +131,7 @@ func (b *Brake) Verify(ctx context.Context, cluster client.ObjectKey, findings [
 
 func (b *Brake) holds(cluster client.ObjectKey, findings []finding.Finding, now time.Time) ([]finding.Finding, bool) {
 	for _, f := range findings {
-		l := b.lane(f.Reason)
+		l := b.met(f.Reason, f.Input)
 		own, others := l[cluster], l.occupied(now)
 		queue := l.ahead(own)
 		if own.occupies(now) {
@@ -146,13 +149,20 @@ func (b *Brake) move(cluster client.ObjectKey, now time.Time, edit func(v1alpha1
 	for reason, l := range b.lanes {
 		before, after := l[cluster], l[cluster]
 		edit(reason, &after)
-		if l[cluster] = after; len(after.repairs) == 0 && !after.waiting && !after.reserved {
+		if l[cluster] = after; after.empty() {
 			delete(l, cluster)
 		}
 		var woken []client.ObjectKey
 		switch {
 		case !before.failing(now) && after.failing(now):
-			woken = l.queue() // Their findings name the failures that hold them.
+			woken = b.met(reason, after.last().Input).queue() // Their findings name the failures that hold them.
+		case ownInput(reason):
+			kept := after.claims(now)
+			for _, input := range before.claims(now) {
+				if !slices.Contains(kept, input) {
+					woken = append(woken, b.next(l, input, now)...)
+				}
+			}
 		case !after.occupies(now) && (before.occupies(now) || before.waiting && !after.waiting):
 			woken = l.queue()
 			woken = woken[:min(len(woken), max(0, b.window(l, l.latestInput(), now)-l.occupied(now)))]
@@ -161,6 +171,47 @@ func (b *Brake) move(cluster client.ObjectKey, now time.Time, edit func(v1alpha1
 			b.wake(other)
 		}
 	}
+}
+
+// next lists those that may take a place which was given up for an input. Another of their values may still hold some.
+func (b *Brake) next(l lane, input string, now time.Time) (clusters []client.ObjectKey) {
+	room := map[string]int{}
+	for _, cluster := range l.sharing(input).queue() {
+		wanted := l[cluster].waitingFor
+		shared := finding.Shared(wanted)
+		if _, known := room[shared]; !known {
+			part := l.sharing(wanted)
+			room[shared] = b.window(part, wanted, now) - part.occupied(now)
+		}
+		if room[shared]--; room[shared] >= 0 {
+			clusters = append(clusters, cluster)
+		}
+		if len(clusters) > b.base {
+			break
+		}
+	}
+	return clusters
+}
+
+// Shut reports whether the window that a finding meets is full of failures.
+func (b *Brake) Shut(f v1alpha1.Finding, now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l := b.met(f.Reason, f.Input)
+	return l.count(func(p place) bool { return p.failing(now) }) >= b.window(l, f.Input, now)
+}
+
+func ownInput(reason v1alpha1.Reason) bool {
+	a := action.For(reason)
+	return a != nil && a.OwnInput
+}
+
+// met is the clusters that a repair with this input has to take turns with.
+func (b *Brake) met(reason v1alpha1.Reason, input string) lane {
+	if ownInput(reason) {
+		return b.lane(reason).sharing(input)
+	}
+	return b.lane(reason)
 }
 
 func (b *Brake) lane(reason v1alpha1.Reason) lane {
@@ -195,9 +246,10 @@ func (b *Brake) Lanes(now time.Time) []report.Lane {
 	var lanes []report.Lane
 	for _, reason := range slices.Sorted(maps.Keys(b.lanes)) {
 		l := b.lanes[reason]
+		latest := l.latestInput()
 		failures := l.count(func(p place) bool { return p.failing(now) })
 		lanes = append(lanes, report.Lane{
-			Reason: reason, Window: b.window(l, l.latestInput(), now), Unconfirmed: l.occupied(now) - failures, Failed: failures,
+			Reason: reason, Window: b.window(b.met(reason, latest), latest, now), Unconfirmed: l.occupied(now) - failures, Failed: failures,
 			Waiting: l.count(func(p place) bool { return p.waiting }),
 		})
 	}

@@ -22,6 +22,40 @@ type place struct {
 	// repairs is its disruptive repairs for the reason, oldest first.
 	repairs           []v1alpha1.Repair
 	waiting, reserved bool
+	// waitingFor and reservedFor are the inputs of those two.
+	waitingFor, reservedFor string
+}
+
+// sharing is the part of the lane that has a value in common with an input.
+func (l lane) sharing(input string) lane {
+	part := lane{}
+	for cluster, p := range l {
+		p.repairs = slices.DeleteFunc(slices.Clone(p.repairs), func(r v1alpha1.Repair) bool { return !finding.Overlap(r.Input, input) })
+		p.waiting = p.waiting && finding.Overlap(p.waitingFor, input)
+		p.reserved = p.reserved && finding.Overlap(p.reservedFor, input)
+		if !p.empty() {
+			part[cluster] = p
+		}
+	}
+	return part
+}
+
+func (p place) empty() bool { return len(p.repairs) == 0 && !p.waiting && !p.reserved }
+
+// claims lists the inputs for which it occupies a place, or waits for one.
+func (p place) claims(now time.Time) (inputs []string) {
+	for i, r := range p.repairs {
+		if holdsPlace(r, now) || i == len(p.repairs)-1 && p.failing(now) {
+			inputs = append(inputs, r.Input)
+		}
+	}
+	if p.reserved {
+		inputs = append(inputs, p.reservedFor)
+	}
+	if p.waiting {
+		inputs = append(inputs, p.waitingFor)
+	}
+	return inputs
 }
 
 // holdsPlace is true of an open repair that may have written, and of a refused one that has changed something. One

@@ -43,12 +43,14 @@ type clusters struct {
 	stored []v1alpha1.RancherImportStatus
 	woken  []client.ObjectKey
 	now    time.Time
+	// own has the findings of those that have another.
+	own map[int]finding.Finding
 }
 
 func key(i int) client.ObjectKey { return client.ObjectKey{Namespace: "ns", Name: strconv.Itoa(i)} }
 
 func newClusters(size, window int) *clusters {
-	f := &clusters{Brake: NewBrake(window, nil), stored: make([]v1alpha1.RancherImportStatus, size), now: noon}
+	f := &clusters{Brake: NewBrake(window, nil), stored: make([]v1alpha1.RancherImportStatus, size), now: noon, own: map[int]finding.Finding{}}
 	f.restart()
 	return f
 }
@@ -61,11 +63,15 @@ func (f *clusters) restart() {
 }
 
 func (f *clusters) try(i int) bool {
-	_, held := f.Reserve(key(i), only(wrongCA), f.now)
+	fault, has := f.own[i]
+	if !has {
+		fault = wrongCA
+	}
+	_, held := f.Reserve(key(i), only(fault), f.now)
 	defer f.Release(key(i), f.now)
-	f.stored[i].Findings = []v1alpha1.Finding{{Reason: wrongCA.Reason, HeldBy: v1alpha1.HeldByBrake}}
+	f.stored[i].Findings = []v1alpha1.Finding{{Reason: fault.Reason, Input: fault.Input, HeldBy: v1alpha1.HeldByBrake}}
 	if !held {
-		f.stored[i] = v1alpha1.RancherImportStatus{Repairs: append(f.stored[i].Repairs, repairOf(wrongCA, v1alpha1.OutcomeApplied, v1alpha1.WriteMade, f.now))}
+		f.stored[i] = v1alpha1.RancherImportStatus{Repairs: append(f.stored[i].Repairs, repairOf(fault, v1alpha1.OutcomeApplied, v1alpha1.WriteMade, f.now))}
 	}
 	f.Record(key(i), f.stored[i], f.now)
 	return !held
@@ -128,6 +134,57 @@ func TestAGoodInputOpensNoDoorForTheNext(t *testing.T) {
 	}
 	g.Expect(held(20)).To(BeFalse())
 	g.Expect(held(21)).To(BeTrue())
+}
+
+func (f *clusters) chooses(i int, values ...string) {
+	f.own[i] = due(finding.AgentSettingsPending.On("agent", "").From(strconv.Itoa(i)).SharingEach(values))
+}
+
+func TestAnOwnersMistakeHoldsOnlyThoseWithTheSameValue(t *testing.T) {
+	g, f := NewWithT(t), newClusters(12, 2)
+	for i := range 6 {
+		f.chooses(i, "proxy "+strconv.Itoa(i))
+		g.Expect(f.try(i)).To(BeTrue())
+		g.Expect(f.end(i, v1alpha1.OutcomeFailed)).To(BeEmpty())
+	}
+	for i := 6; i < 12; i++ {
+		f.chooses(i, "one registry", "toleration "+strconv.Itoa(i))
+	}
+	g.Expect(f.tryAll(6, 12)).To(Equal(2), "a fleet-wide value is braked, whatever comes with it")
+	g.Expect(f.Shut(f.own[11].Finding, f.now)).To(BeFalse())
+	g.Expect(f.end(6, v1alpha1.OutcomeConfirmed)).To(ContainElement(key(10)))
+	g.Expect(f.try(10)).To(BeTrue())
+	f.end(7, v1alpha1.OutcomeFailed)
+	g.Expect(f.end(10, v1alpha1.OutcomeFailed)).To(ConsistOf(key(8), key(9), key(11)))
+
+	f.restart()
+	g.Expect(f.Shut(f.own[11].Finding, f.now)).To(BeTrue())
+	why, _ := f.State(key(11))(f.own[11], f.now)
+	g.Expect(why[0].Message).To(And(ContainSubstring("ns/7"), Not(ContainSubstring("ns/0"))))
+	f.chooses(11, "a registry of its own")
+	g.Expect(f.try(11)).To(BeTrue())
+}
+
+func TestNoValueThatOwnersChooseReachesMoreThanTheWindow(t *testing.T) {
+	fixture.Property(t, 100, func(t *rapid.T) {
+		window := rapid.IntRange(1, 3).Draw(t, "window")
+		f, reached := newClusters(20, window), map[string]int{}
+		for i := range 20 {
+			values := rapid.SliceOfNDistinct(rapid.StringMatching("[a-h]"), 1, 3, rapid.ID).Draw(t, "values")
+			f.chooses(i, values...)
+			if !f.try(i) {
+				continue
+			}
+			if rapid.Bool().Draw(t, "fails") {
+				f.end(i, v1alpha1.OutcomeFailed)
+			}
+			for _, value := range values {
+				if reached[value]++; reached[value] > window {
+					t.Fatalf("%s reached %d clusters", value, reached[value])
+				}
+			}
+		}
+	})
 }
 
 func TestWhatHoldsAPlace(t *testing.T) {

@@ -38,7 +38,7 @@ var Records = management.Kind{
 		}
 		for _, f := range record.Status.Findings {
 			if f.HeldBy == v1alpha1.HeldByBrake {
-				kept.Findings = append(kept.Findings, v1alpha1.Finding{Reason: f.Reason, HeldBy: f.HeldBy})
+				kept.Findings = append(kept.Findings, v1alpha1.Finding{Reason: f.Reason, HeldBy: f.HeldBy, Input: f.Input})
 			}
 		}
 		record.Status = kept

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +26,8 @@ type setting struct {
 	key string
 	// want is the value in Rancher, or "" if it has none. It may be a credential.
 	want string
+	// public is what tells that value from other clusters', and is no credential.
+	public string
 	// changed is true if Rancher last applied another value.
 	changed bool
 	// arrived is true if the agent has the wanted value, and old if it has the applied one.
@@ -37,7 +38,7 @@ type setting struct {
 
 func compare(key, want, applied, live string, write func(*corev1.PodSpec)) setting {
 	return setting{
-		key: key, want: want, changed: want != applied, arrived: live == want, old: live == applied,
+		key: key, want: want, public: want, changed: want != applied, arrived: live == want, old: live == applied,
 		write: func(pod *corev1.PodSpec, _ *rancher.Manifest) { write(pod) },
 	}
 }
@@ -88,7 +89,8 @@ func (s *Snapshot) pending() []setting {
 
 func agentSettingsPending(s *Snapshot, _ time.Time) []finding.Finding {
 	var names []string
-	for _, st := range s.pending() {
+	pending := s.pending()
+	for _, st := range pending {
 		name := text.Clean(st.key, 100)
 		if st.want == "" {
 			name += " (removed)"
@@ -104,20 +106,18 @@ func agentSettingsPending(s *Snapshot, _ time.Time) []finding.Finding {
 	// This is all that Rancher wants, so that the repair stays the same one while some of it arrives.
 	wanted := encode([]any{spec.AgentEnvVars, spec.Customization, s.Server.Affinity, s.ImageOverride(), s.Server.AgentImage, registry, pull.Logins})
 	f := finding.AgentSettingsPending.On(Ref, "The agent lacks settings of %s, which Rancher cannot deliver without a connection: %s.", s.rancherRef(), text.List(names, 12))
-	return one(s.blame(f.From(s.sealed(wanted)).Sharing(append(proxies(spec.AgentEnvVars), registry.URL)...), "f:template"))
+	return one(s.blame(f.From(s.sealed(wanted)).SharingEach(s.newValues(pending)), "f:template"))
 }
 
-var proxyVariable = regexp.MustCompile(`(?i)^(https?|all|no)_proxy$`)
-
-// proxies lists the proxy variables without their users and passwords.
-func proxies(vars []corev1.EnvVar) (addresses []string) {
-	for _, v := range vars {
-		if proxyVariable.MatchString(v.Name) {
-			addresses = append(addresses, v.Name+"="+v.Value[strings.LastIndex(v.Value, "@")+1:])
+// newValues lists what a failure could be blamed on: each value that Rancher has not applied, or that is taken
+// back. Those that a setting of Rancher's gives to the whole fleet come first.
+func (s *Snapshot) newValues(pending []setting) (values []string) {
+	for _, st := range slices.Backward(s.settings()) {
+		if st.changed || slices.ContainsFunc(pending, func(other setting) bool { return other.key == st.key }) {
+			values = append(values, st.key+"="+st.public)
 		}
 	}
-	slices.Sort(addresses)
-	return addresses
+	return values
 }
 
 // DeliverSettings gives a copy of the agent's pod the pending settings. The manifest may be nil unless LacksPullSecrets.

@@ -2,8 +2,10 @@ package agent
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -26,15 +28,27 @@ func (s *Snapshot) variables(container *corev1.Container) (settings []setting) {
 		case want == nil && onlyRanchers(container.Env, name):
 			live = nil
 		}
-		settings = append(settings, compare(variableKey+name, variableValue(want), variableValue(applied), variableValue(live), func(pod *corev1.PodSpec) {
+		st := compare(variableKey+name, variableValue(want), variableValue(applied), variableValue(live), func(pod *corev1.PodSpec) {
 			if c := rancher.Container(pod); want == nil {
 				c.Env = withoutVariable(c.Env, name)
 			} else {
 				c.Env = withVariable(c.Env, *want.DeepCopy(), names[:i])
 			}
-		}))
+		})
+		st.public = proxyAddress(want)
+		settings = append(settings, st)
 	}
 	return settings
+}
+
+var proxyVariable = regexp.MustCompile(`(?i)^(https?|all|no)_proxy$`)
+
+// proxyAddress is a proxy variable's value without user and password. Any other variable may be a credential as a whole.
+func proxyAddress(v *corev1.EnvVar) string {
+	if v == nil || !proxyVariable.MatchString(v.Name) {
+		return ""
+	}
+	return v.Value[strings.LastIndex(v.Value, "@")+1:]
 }
 
 func variableNames(vars []corev1.EnvVar) (names []string) {

@@ -61,7 +61,7 @@ func (s *Snapshot) pullSecrets(pod *corev1.PodSpec) []setting {
 		return nil
 	}
 	container := rancher.Container(pod)
-	st := setting{key: pullSecretsKey, arrived: true, old: true, changed: pull.Hash != s.Rancher.Status.AppliedPullSecretsHash, write: s.usePullSecrets}
+	st := setting{key: pullSecretsKey, public: pull.Registry, arrived: true, old: true, changed: pull.Hash != s.Rancher.Status.AppliedPullSecretsHash, write: s.usePullSecrets}
 	if rendered := s.registryVariable(container); len(pull.Logins) > 0 {
 		st.want = encode([]any{pull.Registry, pull.Logins})
 		// A copy is made for one registry, which the hash leaves out.

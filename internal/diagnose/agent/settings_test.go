@@ -228,6 +228,21 @@ func TestNoPasswordCanBeGuessedFromWhatIsStored(t *testing.T) {
 	g.Expect(cutOff(both, env("A", "1")).pendingFinding().Input).To(Equal(cutOff(both).pendingFinding().Input), "whatever is pending")
 }
 
+func TestClustersShareOnlyTheValuesThatAreNew(t *testing.T) {
+	for name, tc := range map[string]struct {
+		a, b    []string
+		overlap bool
+	}{
+		"two proxies":                   {[]string{"HTTPS_PROXY=http://a"}, []string{"HTTPS_PROXY=http://b"}, false},
+		"two variables":                 {[]string{"A=1"}, []string{"B=1"}, false},
+		"values that may be passwords":  {[]string{"A=1"}, []string{"A=2"}, true},
+		"one proxy among other changes": {[]string{"HTTPS_PROXY=http://a", "NO_PROXY=x"}, []string{"HTTPS_PROXY=http://a", "NO_PROXY=y"}, true},
+	} {
+		a, b := cutOff(wants(tc.a...)).pendingFinding(), cutOff(wants(tc.b...)).pendingFinding()
+		NewWithT(t).Expect(finding.Overlap(a.Input, b.Input)).To(Equal(tc.overlap), name)
+	}
+}
+
 // drawSettings keeps one order, since a delivery moves nothing that is there.
 func drawSettings(t *rapid.T) edit {
 	pick := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
