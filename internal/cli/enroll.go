@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -247,6 +248,11 @@ func unenrollCommand() *cobra.Command {
 			return err
 		}
 		id, out := f.request.RancherCluster, f.printer(command)
+		if len(plan.Steps) == 0 {
+			if err := refuseDisplayName(command.Context(), live, id); err != nil {
+				return err
+			}
+		}
 		if done, err := f.carryOut(command, out, plan, "Unenroll "+id+"?"); !done {
 			return err
 		}
@@ -258,4 +264,13 @@ func unenrollCommand() *cobra.Command {
 		return out.Flush()
 	}
 	return command
+}
+
+// refuseDisplayName keeps an enrolled cluster from being called "not enrolled". Its caller needs no right to read Rancher's clusters.
+func refuseDisplayName(ctx context.Context, live client.Reader, name string) error {
+	clusters, found := read.List[rancherv3.ClusterList](ctx, live).Found()
+	if !found || slices.ContainsFunc(clusters.Items, func(c rancherv3.Cluster) bool { return c.Name == name }) {
+		return nil
+	}
+	return asDisplayName(clusters.Items, name)
 }

@@ -72,20 +72,32 @@ func knownRancherCluster(ctx context.Context, cache *management.Cache, id string
 	if err := cache.Unchecked().List(ctx, &clusters); err != nil {
 		return err
 	}
-	var ids, named []string
+	var ids []string
 	for _, cluster := range clusters.Items {
-		if ids = append(ids, cluster.Name); strings.EqualFold(cluster.Spec.DisplayName, id) {
-			named = append(named, cluster.Name)
-		}
+		ids = append(ids, cluster.Name)
 	}
-	slices.Sort(named)
 	switch {
 	case len(ids) == 0:
 		return errors.New("this Rancher has no clusters")
 	case slices.Contains(ids, id):
 		return nil
-	case len(named) > 0:
-		return fmt.Errorf("%s is a display name, and an ID is needed; did you mean %s?", id, text.List(named, 5))
+	}
+	if err := asDisplayName(clusters.Items, id); err != nil {
+		return err
 	}
 	return fmt.Errorf("there is no Rancher cluster with the ID %s; did you mean %s?", id, text.Nearest(id, ids))
+}
+
+// asDisplayName is the error for a name that was given for an ID, or nil if no cluster has that name.
+func asDisplayName(clusters []rancherv3.Cluster, name string) error {
+	var ids []string
+	for _, cluster := range clusters {
+		if strings.EqualFold(cluster.Spec.DisplayName, name) {
+			ids = append(ids, cluster.Name)
+		}
+	}
+	if slices.Sort(ids); len(ids) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s is a display name, and an ID is needed; did you mean %s?", name, text.List(ids, 5))
 }

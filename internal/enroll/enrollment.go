@@ -20,6 +20,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/internal/text"
 	"github.com/remora/remora/remote"
 )
 
@@ -156,6 +157,10 @@ func (e *Enrollment) pin(ctx context.Context, live, child client.Reader, config 
 	}
 	seen.published, _ = target.ReadCA(ctx, live, child, seen.id) // What cannot be read speaks neither way.
 	e.ChildUID = seen.childUID
+	if seen.pinned != "" && seen.pinned != seen.childUID {
+		e.Notes = append(e.Notes, fmt.Sprintf("The child that was pinned, whose kube-system has the UID %s, is left as it is. "+
+			"If it still exists, delete its ClusterRoleBinding, ServiceAccount and Secret remora-%s.", text.Short(seen.pinned), seen.id))
+	}
 	e.Basis, e.Doubt, err = seen.judge()
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,8 +43,13 @@ func Unenroll(ctx context.Context, live client.Client, request Request, keepAcco
 	if enrolled {
 		pin = access.PinnedChild()
 		management.delete(access, "")
-		if ref := access.Spec.SecretRef; secret == nil && !read.Get[corev1.Secret](ctx, live, ref.Namespace, ref.Name).Absent() {
-			plan.Notes = append(plan.Notes, fmt.Sprintf("%s was not made by enroll, and is left as it is.", remote.Source(ref)))
+		named := read.Get[corev1.Secret](ctx, live, access.Spec.SecretRef.Namespace, access.Spec.SecretRef.Name)
+		switch used, found := named.Found(); {
+		case named.Absent(), found && secret != nil && used.UID == secret.UID:
+		case found && ours(used, id) && cmp.Or(request.SecretNamespace, used.Namespace) != used.Namespace:
+			return nil, fmt.Errorf("the token is in %s; leave out --secret-namespace", read.Ref(used))
+		case found || secret == nil:
+			plan.Notes = append(plan.Notes, fmt.Sprintf("%s was not made by enroll, and is left as it is.", remote.Source(access.Spec.SecretRef)))
 		}
 	}
 	if record, found := recordRead.Found(); found {
@@ -53,7 +59,7 @@ func Unenroll(ctx context.Context, live client.Client, request Request, keepAcco
 	}
 	switch {
 	case keepAccount:
-		plan.Notes = append(plan.Notes, "The child is left as it is.")
+		plan.Notes = append(plan.Notes, "The child is left as it is. "+leftover(id))
 	case request.Child != nil:
 		err = plan.removeAccount(ctx, request, pin)
 	case secret != nil:
@@ -69,12 +75,13 @@ func Unenroll(ctx context.Context, live client.Client, request Request, keepAcco
 
 // chooseSecret takes no Secret for enroll's that a tenant could have put in a namespace of their own.
 func chooseSecret(labelled []corev1.Secret, access *v1alpha1.RancherClusterAccess, request Request) (*corev1.Secret, error) {
-	namespace := cmp.Or(request.SecretNamespace, DefaultSecretNamespace)
+	namespaces := []string{cmp.Or(request.SecretNamespace, DefaultSecretNamespace)}
 	if access != nil && request.SecretNamespace == "" {
-		namespace = access.Spec.SecretRef.Namespace
+		// The object may have been pointed at another Secret since.
+		namespaces = []string{access.Spec.SecretRef.Namespace, DefaultSecretNamespace}
 	}
-	for i := range labelled {
-		if labelled[i].Namespace == namespace {
+	for _, namespace := range namespaces {
+		if i := slices.IndexFunc(labelled, func(s corev1.Secret) bool { return s.Namespace == namespace }); i >= 0 {
 			return &labelled[i], nil
 		}
 	}

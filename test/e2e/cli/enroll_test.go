@@ -188,6 +188,9 @@ func TestClustersOutsideClusterAPI(t *testing.T) {
 	s.WaitSettled(eks)
 
 	t.Log("Unenrolling leaves nothing but the agent")
+	refuses(t, s.Remora("unenroll", "eks", "--yes"), "did you mean "+id)
+	refuses(t, s.Remora("unenroll", id, "--yes", "--secret-namespace=default"), "the token is in Secret "+stored.String())
+	s.Must(eks.Patch(ctx, `{"spec":{"secretRef":{"namespace":"default"}}}`))
 	exits(t, 0, s.Remora("unenroll", id, "--yes"))
 	gone := func(c client.Client, key client.ObjectKey, obj client.Object) {
 		g.Eventually(func() error { return c.Get(ctx, key, obj) }, patience).Should(MatchError(apierrors.IsNotFound, "NotFound"), "%T", obj)
