@@ -176,6 +176,15 @@ func (s *session) whyNone(ctx context.Context, in scope) error {
 			return fmt.Errorf("%s is the ID of a Rancher cluster; if no Cluster owns it, use --rancher-cluster and --child-kubeconfig, or `remora enroll` it", in.name)
 		}
 		enrolled, _ := listTargets(ctx, s.cache.Live, engine.Accesses.GVK().GroupKind())
+		// People know an enrolled cluster by its name, and the ID that is spelt most like that is any other's.
+		var clusters rancherv3.ClusterList
+		_ = s.cache.Unchecked().List(ctx, &clusters) // Only for the hint.
+		named := slices.DeleteFunc(clusters.Items, func(c rancherv3.Cluster) bool {
+			return !strings.EqualFold(c.Spec.DisplayName, in.name) || !slices.Contains(enrolled, rancher.EnrolledKey(c.Name))
+		})
+		if len(named) > 0 && !slices.ContainsFunc(known, func(key client.ObjectKey) bool { return key.Name == in.name }) {
+			return asDisplayName(named, in.name)
+		}
 		return unknownCluster("Cluster", in, append(known, enrolled...))
 	}
 	var namespaces corev1.NamespaceList

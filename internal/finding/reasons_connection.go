@@ -20,7 +20,7 @@ var (
 		Reason: "RancherRecordMismatch", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.RancherConnectedCondition,
 		Meaning:   "The CA that Rancher has on record for the cluster is not the child's. As a rule this cluster's import manifest was also applied to another cluster, to which Rancher now leads this cluster's users, while its conditions stay True.",
-		Remedy:    "Go in this order. 1. In the other cluster, apply its own import manifest, or delete Deployment cattle-system/cattle-cluster-agent. " +
+		Remedy: "Go in this order. 1. In the other cluster, apply its own import manifest, or delete Deployment cattle-system/cattle-cluster-agent. " +
 			"2. Set any annotation of your own on this Rancher cluster, or Rancher misses the next change and kubectl gets 401. " +
 			"3. Restart the agent here: kubectl -n cattle-system rollout restart deployment cattle-cluster-agent. " +
 			"If kubectl through Rancher gets 401 all the same, delete Secret cattle-system/cattle-token-* here and restart the agent again. " +

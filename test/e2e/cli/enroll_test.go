@@ -127,6 +127,7 @@ func TestClustersOutsideClusterAPI(t *testing.T) {
 	for _, args := range [][]string{{id}, {id, "-n", id}, {"-A", "-l", "ring=canary"}, {id, "--from-status"}, {"-A", "-l", "ring=canary", "--from-status"}} {
 		g.Expect(reasons(t, s.Remora(append([]string{"check", "-o", "json"}, args...)...))).To(ConsistOf(id+": AgentMissing"), "%v", args)
 	}
+	refuses(t, s.Remora("repair", "eks"), "an ID is needed; did you mean "+id)
 	exits(t, 0, s.Remora("bundle", id, "-o", t.TempDir()))
 	refuses(t, s.Remora("repair", "--yes", "--rancher-cluster", id, kubeconfigFile(t, eks.Child.Kubeconfig)), "is enrolled")
 	s.Must(eks.Patch(ctx, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, v1alpha1.HoldAnnotation)))
