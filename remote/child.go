@@ -85,11 +85,12 @@ func (c *Child) Log(ctx context.Context, pod *corev1.Pod, container string, prev
 	var tail []byte
 	// The kubelet cuts off the end, which is what matters.
 	for _, lines := range []int64{500, 50, 5, 1} {
-		err = trace.Other(ctx, trace.Child, "the log of "+container+" in Pod "+pod.Namespace+"/"+pod.Name, func() (err error) {
-			tail, err = core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
+		err = trace.Other(ctx, trace.Child, "the log of "+container+" in Pod "+pod.Namespace+"/"+pod.Name, func() error {
+			result := core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
 				Container: container, Previous: previous, TailLines: &lines, LimitBytes: new(int64(maxBytes)),
-			}).DoRaw(ctx)
-			return err
+			}).Do(ctx)
+			tail, _ = result.Raw()
+			return result.Error() // Only this has the API server's own words.
 		})
 		if err != nil {
 			return "", err

@@ -41,7 +41,7 @@ var (
 	APIServiceUnavailable = &Entry{
 		Reason: "APIServiceUnavailable", Area: ClusterAgent, Severity: v1alpha1.SeverityWarning,
 		Condition: v1alpha1.AgentHealthyCondition,
-		Meaning:   "An aggregated API of the child, such as that for metrics, does not answer. The agent logs `failed to sync schemas`, Rancher's pages may be incomplete, and no namespace can finish its deletion.",
+		Meaning:   "An aggregated API of the child, such as that for metrics, does not answer. The agent logs `failed to sync schemas`, Rancher's pages may be incomplete, and no namespace can finish its deletion. For its first five minutes this is only Info.",
 		Remedy:    "Repair the server behind the APIService, or delete the APIService if that server is no longer installed.",
 	}
 	AgentRestarting = &Entry{

@@ -14,7 +14,7 @@ var passing = regexp.MustCompile(`\S+:\d+->|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d
 
 // Steady is Clean for another program's error inside a message, which has to stay the same between passes.
 func Steady(s string, limit int) string {
-	s = passing.ReplaceAllStringFunc(shorten(s, maxScanned), func(match string) string {
+	s = passing.ReplaceAllStringFunc(Shorten(s, maxScanned), func(match string) string {
 		if strings.HasSuffix(match, "->") || strings.HasPrefix(match, " after") {
 			return ""
 		}

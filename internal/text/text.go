@@ -22,7 +22,7 @@ var secretShapes = []struct {
 		// A Rancher token has 54 characters of Kubernetes' random alphabet, and the agent logs half of them.
 		`(?:\b|_)[bcdfghjklmnpqrstvwxz2456789]{16,}(?:\b|_)`,
 	}, "|") + `)`)},
-	{pattern: regexp.MustCompile(`(?i)(token starting with |authorization\W+basic |(?:token|password|passwd|api_?key)(?:=|\\?":\s*\\?"))[^\s"\\&]+`)},
+	{pattern: regexp.MustCompile(`(?i)(token starting with |authorization\W+basic |(?:token|password|passwd|(?:api|secret|access)_?key|client_?secret|signature|credential|\bsig)(?:=|\\?":\s*\\?"))[^\s"\\&]+`)},
 	{pattern: regexp.MustCompile(`(://)[^\s/]*@`), after: "@"},
 }
 
@@ -32,7 +32,7 @@ const maxScanned = 64 << 10
 // Clean returns s as one line of at most limit bytes, without control characters and without anything
 // that is shaped like a credential. It cuts the middle, since an error ends in its cause.
 func Clean(s string, limit int) string {
-	return shorten(strings.Join(strings.Fields(HideShapes(printable(shorten(s, maxScanned)))), " "), limit)
+	return Shorten(strings.Join(strings.Fields(HideShapes(printable(Shorten(s, maxScanned)))), " "), limit)
 }
 
 // HideShapes takes out of s what is shaped like a credential.
@@ -52,8 +52,8 @@ func printable(s string) string {
 	}, s)
 }
 
-// shorten splits no word: a piece of a secret might be too short to be found later.
-func shorten(s string, limit int) string {
+// Shorten cuts the middle, and hides nothing. It splits no word: a piece of a secret might be too short to be found later.
+func Shorten(s string, limit int) string {
 	const ellipsis = "..."
 	if len(s) <= limit {
 		return s

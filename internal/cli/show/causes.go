@@ -26,7 +26,7 @@ func byCause(verdicts []verdict) (groups [][]verdict, others []verdict) {
 	}
 	causes, count := make([]cause, len(verdicts)), map[cause]int{}
 	for i, v := range verdicts {
-		causes[i] = cause{v.state, v.cause.Reason, gist(v.cause.Message, v.RancherImport)}
+		causes[i] = cause{v.state, v.cause.Reason, gistOf(v.cause, v.RancherImport)}
 		count[causes[i]]++
 	}
 	members := map[cause][]verdict{}

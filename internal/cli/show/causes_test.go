@@ -37,6 +37,11 @@ func TestWhatMakesOneCause(t *testing.T) {
 		"{n} restarts; 0/{n} nodes are available: {n} Insufficient cpu":              true,
 		"read tcp 10.42.0.{n}:4000{n}->10.43.0.1:443: connection reset":              true,
 
+		"it cannot reach its own cluster's API server at 10.4{n}.0.1:443: it times out":                              true,
+		`Rancher says that it is not ready: Get "https://10.4{n}.0.1:443/readyz": dial tcp 10.4{n}.0.1:443: refused`: true,
+		`SetUp failed for volume "kube-api-access-{suffix}"`:                                                         true,
+		"it has been restarted 1{n} times, and it runs out of memory":                                                true,
+
 		"cannot pull mirror{n}.example.com/rancher/rancher-agent:v2.15.0": false,
 		"cannot pull mirror:500{n}/rancher/rancher-agent:v2.15.0":         false,
 		"the proxy http://proxy:312{n} refuses":                           false,
@@ -50,6 +55,15 @@ func TestWhatMakesOneCause(t *testing.T) {
 			NewWithT(t).Expect(len(groups) == 1).To(Equal(one))
 		})
 	}
+}
+
+func TestUnknownErrorsAreOneCauseOnlyIfAlike(t *testing.T) {
+	items := failing("web", 2*sharedFrom, finding.AgentNotRunning, "It ends after an error that Remora does not know.")
+	for i := range items {
+		items[i].Status.Findings[0].Evidence = []string{fmt.Sprintf("12:00:0%d %s on %s", i, []string{"the disk is full", "no such flag"}[i%2], items[i].Status.RancherCluster)}
+	}
+	groups, _ := byCause(worstFirst(items))
+	NewWithT(t).Expect(groups).To(ConsistOf(HaveLen(sharedFrom), HaveLen(sharedFrom)))
 }
 
 func TestAClusterNamedLikeAWordStaysWithItsCause(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/text"
 )
 
 // generated is the alphabet of the suffixes that Kubernetes and Rancher make up.
@@ -26,20 +27,40 @@ var particulars = []struct {
 	{regexp.MustCompile(`\bv\d+\.\d+\.\d+(?:[-+][\w.]*\w)?`), "#"},
 	// The local end of a connection.
 	{regexp.MustCompile(`\S+:\d+->`), ""},
+	// A child's own API server.
+	{regexp.MustCompile(`(API server) at \S+:\d+`), "$1"},
 	// IDs and checksums.
 	{regexp.MustCompile(`\bc-(?:m-[a-z0-9]{8}|[a-z0-9]{5})\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{32,}\b|cattle-credentials-\w+`), "#"},
 	// Names of machines, nodes and pods.
 	{regexp.MustCompile(`\bMachines? [a-z0-9][\w.-]*(?:, [\w.-]*[\d-][\w.-]*)*(?: and \d+ more)?`), "Machine"},
 	{regexp.MustCompile(`(?i)\b(node|pod) "?[\w./]*[\d-][\w./-]*`), "$1"},
-	{regexp.MustCompile(`\b((?:agent|webhook|cleanup)(?:-[a-z]+)??)(?:-` + generated + `{6,10})?-` + generated + `{5}\b`), "$1"},
+	{regexp.MustCompile(`\b((?:agent|webhook|cleanup|kube-api-access)(?:-[a-z]+)??)(?:-` + generated + `{6,10})?-` + generated + `{5}\b`), "$1"},
 }
 
 // counted matches a number with the words around it.
 var counted = regexp.MustCompile(`(\S*) \(?\d+(?:/\d+)?(?:\.\d+)? (?:([a-z]+?)s?\b|Insufficient)`)
 
+var (
+	// childAPI matches the address in a request of Rancher's to a child.
+	childAPI = regexp.MustCompile(`https://([^/\s"]+)/(?:api|readyz|version)\b`)
+	// unexplained matches a message that leaves the cause to its evidence.
+	unexplained = regexp.MustCompile(`Remora does not know|no error that Remora knows|no known error`)
+)
+
+// gistOf tells errors that Remora does not know apart by their evidence.
+func gistOf(f v1alpha1.Finding, of v1alpha1.RancherImport) string {
+	if n := len(f.Evidence); n > 0 && unexplained.MatchString(f.Message) {
+		return gist(f.Message, of) + text.Shape(gist(f.Evidence[n-1], of))
+	}
+	return gist(f.Message, of)
+}
+
 // gist is the same for the messages of clusters that have one fault.
 func gist(message string, of v1alpha1.RancherImport) string {
 	message = withoutWord(withoutWord(message, of.Namespace+"/"+of.Name), of.Status.RancherCluster)
+	if match := childAPI.FindStringSubmatch(message); match != nil && strings.HasPrefix(message, "Rancher says") {
+		message = strings.ReplaceAll(message, match[1], "#")
+	}
 	for _, p := range particulars {
 		message = p.pattern.ReplaceAllString(message, p.with)
 	}

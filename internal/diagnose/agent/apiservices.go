@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +12,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
@@ -28,12 +30,13 @@ func readAPIServices(ctx context.Context, c client.Reader) read.Result[*apiregis
 	return result
 }
 
-func apiServiceUnavailable(s *Snapshot, _ time.Time) []finding.Finding {
+func apiServiceUnavailable(s *Snapshot, now time.Time) []finding.Finding {
 	list, ok := s.APIServices.Found()
 	if !ok {
 		return nil
 	}
 	var names, evidence []string
+	since := now
 	for _, api := range list.Items {
 		// The agent serves those in its own namespace, so they only follow its state.
 		if api.Spec.Service == nil || api.Spec.Service.Namespace == rancher.Namespace {
@@ -42,13 +45,19 @@ func apiServiceUnavailable(s *Snapshot, _ time.Time) []finding.Finding {
 		for _, c := range api.Status.Conditions {
 			if c.Type == apiregistrationv1.Available && c.Status == apiregistrationv1.ConditionFalse {
 				names, evidence = append(names, text.Short(api.Name)), append(evidence, fmt.Sprintf("%s: %s: %s", api.Name, c.Reason, c.Message))
+				since = slices.MinFunc([]time.Time{since, s.ourTime(c.LastTransitionTime)}, time.Time.Compare)
 			}
 		}
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	return one(finding.APIServiceUnavailable.On("APIService "+names[0],
+	f := finding.APIServiceUnavailable.On("APIService "+names[0],
 		"APIService %s is unavailable, so the child's APIs cannot be listed in full. That can keep the agent from serving Rancher's pages or from starting, and keeps namespaces from being deleted.",
-		text.List(names, 3)).WithRemedy(workload.RepairAPIServices(names)).Showing(evidence...))
+		text.List(names, 3)).WithRemedy(workload.RepairAPIServices(names)).Showing(evidence...)
+	// Every new cluster, and every restart of its metrics server, looks like this for a while.
+	if due := since.Add(min(5*time.Minute, s.StuckAfter)); now.Before(due) {
+		f = f.As(v1alpha1.SeverityInfo).Until(due)
+	}
+	return one(f)
 }

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"pgregory.net/rapid"
@@ -62,7 +64,7 @@ func restarted(times int32, last corev1.ContainerState) edit {
 func warned(reason, message string) edit {
 	return func(w *world) {
 		w.pods[0].CreationTimestamp = metav1.NewTime(noon.Add(-3 * time.Minute))
-		w.Events = append(w.Events, corev1.Event{InvolvedObject: corev1.ObjectReference{Name: w.pods[0].Name}, Reason: reason, Message: message})
+		w.Events = append(w.Events, corev1.Event{InvolvedObject: corev1.ObjectReference{Name: w.pods[0].Name}, Reason: reason, Message: message, LastTimestamp: metav1.NewTime(noon)})
 	}
 }
 
@@ -182,6 +184,36 @@ func TestEachCauseRestsOnItsEvidence(t *testing.T) {
 		"also why an image is not pulled": {all(disconnected, waits("ImagePullBackOff"), warned("Failed", `Failed to pull image "x": failed to authorize: 401 Unauthorized`)),
 			notRunning, "refuses the login.*pull secret", ""},
 
+		"a Warning that a starting pod got past": {all(disconnected, waits("ContainerCreating"), justStarted, on(Ref, func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 0 }),
+			warned("FailedMount", "failed to sync secret cache"), func(w *world) { w.Events[0].LastTimestamp = w.pods[0].CreationTimestamp }), "AgentConnecting", "", ""},
+		"what every starting cluster logs": {all(disconnected, justStarted, logs(`level=error msg="`+discovery+`"`)), "AgentConnecting", "", ""},
+		"other errors do not hide the tunnel's": {all(disconnected, logs(`level=error msg="Remotedialer proxy error" error="dial tcp: lookup rancher.example.com: no such host"`+"\n"+
+			`E0101 11:59:00 reflector.go:1] Get "https://`+ownAPI+`/api/v1/pods": unexpected EOF`+"\n"+`level=error msg="`+discovery+`"`)), offline, "cannot resolve", "APIService"},
+		"a connection that goes silent was made": {all(disconnected, logs(connect+`level=error msg="Remotedialer proxy error" error="read tcp 10.42.0.9:39022->192.0.2.7:443: i/o timeout"`)),
+			offline, "goes silent.*idle limits.*MTU", "cannot reach|HTTPS_PROXY"},
+		"a server-url that is localhost": {all(func(w *world) { w.Server.URL = "https://localhost:8443" }, env(rancher.EnvServer, "https://localhost:8443"), credential("url", "https://localhost:8443"),
+			crashes("ERROR: https://localhost:8443/ping is not accessible (Failed to connect to localhost port 8443: Connection refused)")), notRunning, "its own pod.*server-url", "load balancer"},
+		"a right checksum and another's CA": {crashes("ERROR: Configured cacerts checksum (9a67) does not match given --ca-checksum (a3ae)"), notRunning, "leads to this Rancher", "whole chain"},
+		"a log that the kubelet does not give": {all(crashes(""), func(w *world) {
+			w.LogErr = apierrors.NewInternalError(errors.New(`Get "https://192.0.2.4:10250/containerLogs/x": remote error: tls: internal error`))
+		}), notRunning, "does not give its log.*crictl.*tls: internal error", "--previous"},
+		"the kubelet's words are not the agent's": {crashes("unable to retrieve container logs for containerd://0123"), notRunning, "no log could be read", ""},
+		"a panic that it recovered from": {crashes("E0101 11:00:00 runtime.go:1] Observed a panic\ngoroutine 7 [running]:\nmain.f()\n" + `level=error msg="the flux capacitor is full"`),
+			notRunning, "does not know.*flux", "it panics"},
+		"a trace without its start": {crashes("main.f()\ngoroutine 7 [select]:\nmain.g()"), notRunning, "it panics", ""},
+		"a level that is only quoted": {crashes(`level=fatal msg="the flux capacitor is full"` + "\n" + `time="2026-01-01T11:59:00Z" level=info msg="the output of a helper was: level=fatal no such host"`),
+			notRunning, "flux", "DNS"},
+		"what is stopped did not die of its log": {all(restarted(4, exited("Error", 143, 3*time.Minute, time.Minute)), func(w *world) { w.PreviousLog = `level=error msg="no such host"` }),
+			"AgentRestarting", "something stops it", "DNS"},
+		"a sidecar's probe is not the agent's": {all(restarted(4, exited("Error", 137, 3*time.Minute, time.Minute)), warned("Unhealthy", "Startup probe failed"),
+			func(w *world) { w.Events[0].InvolvedObject.FieldPath = "spec.containers{mesh}" }), "AgentRestarting", "something kills it", "probe"},
+		"a signed address is a credential": {all(disconnected, waits("ErrImagePull"), warned("Failed", `Failed to pull image "x": Get "https://blobs.example.com/a?X-Amz-Credential=hunter22&X-Amz-Signature=hunter22&sig=hunter22": i/o timeout`)),
+			notRunning, "cannot reach the registry", ""},
+		"Rancher's end of the tunnel is not the API server": {notReady("Error", `Get "https://`+ownAPI+`/readyz": write tcp 10.42.3.4:443->192.0.2.90:48764: i/o timeout`),
+			"RancherNotReady", "own connection to the agent", "kube-proxy|48764"},
+		"the check that an API server fails": {notReady("Error", `an error on the server ("`+strings.Repeat(`[+]ping ok\n`, 30)+`[-]etcd failed: reason withheld\n`+strings.Repeat(`[+]poststarthook/x ok\n`, 30)+`readyz check failed")`),
+			"RancherNotReady", `\[-\]etcd failed.*its check etcd fails`, "ping"},
+
 		"F55 Rancher's token is gone":   {all(notReady("Error", refusal), tokens()), "RancherCredentialsRefused:CorrectAgent", "is gone", ""},
 		"a new pod may yet make one":    {all(notReady("Error", refusal), tokens(), startedAt(noon)), "RancherCredentialsRefused", "", ""},
 		"one that is there is no cause": {all(notReady("Error", refusal), tokens("cattle-token-x")), "RancherCredentialsRefused", "delete Secret", "is gone"},
@@ -199,6 +231,17 @@ func TestEachCauseRestsOnItsEvidence(t *testing.T) {
 				g.Expect(words).To(And(MatchRegexp(tc.says), Not(MatchRegexp(cmp.Or(tc.never, "hunter22")))))
 			}
 		})
+	}
+}
+
+func TestAnAPIServiceGetsTimeToStart(t *testing.T) {
+	w := healthy("v2.15.0")
+	w.APIServices = read.Found(&apiregistrationv1.APIServiceList{Items: []apiregistrationv1.APIService{{
+		Spec:   apiregistrationv1.APIServiceSpec{Service: &apiregistrationv1.ServiceReference{Namespace: "kube-system"}},
+		Status: apiregistrationv1.APIServiceStatus{Conditions: []apiregistrationv1.APIServiceCondition{{Type: "Available", Status: "False", LastTransitionTime: metav1.NewTime(noon)}}},
+	}}})
+	for after, want := range map[time.Duration]v1alpha1.Severity{time.Minute: v1alpha1.SeverityInfo, 5 * time.Minute: v1alpha1.SeverityWarning} {
+		NewWithT(t).Expect(Check(w.snapshot(), noon.Add(after))).To(ConsistOf(HaveField("Severity", want)))
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
-	"github.com/remora/remora/internal/fault"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/text"
 )
@@ -64,8 +63,8 @@ func (s *Snapshot) disconnected(now time.Time) finding.Finding {
 	if evidence := wedged(w); evidence != "" && s.RolledOut() {
 		return s.tunnelWedged("Rancher says that the cluster is not connected. The agent lost its tunnel, and has not tried to connect again.", "Connected", now).Showing(evidence)
 	}
-	why := w.Logged()
-	if f, connecting := s.connecting(now); connecting && !why.Known() {
+	why := w.Logged(tunnelEvent...)
+	if f, connecting := s.connecting(now); connecting && (!why.Known() || why.Passing) {
 		return f
 	}
 	verified := "objects, URL, CA checksum and features"
@@ -83,7 +82,7 @@ func (s *Snapshot) disconnected(now time.Time) finding.Finding {
 		f.Message += "; its pod is ready, and its log has no error that Remora knows."
 	case s.LogErr != nil:
 		f.Message += "; its pod is ready, and its log cannot be read."
-		f = f.Showing(fault.Describe(s.LogErr))
+		f = f.Showing(s.Unread()...)
 	default:
 		f.Message += "; its pod is ready, and its log has no error."
 	}

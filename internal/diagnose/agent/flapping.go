@@ -60,7 +60,7 @@ func agentFlapping(s *Snapshot, now time.Time) []finding.Finding {
 		return one(f.WithRemedy("Find what replaces it. `kubectl -n cattle-system rollout history deployment cattle-cluster-agent` shows whether its spec keeps changing, " +
 			"as when Rancher and a GitOps tool undo each other. If not, look for evictions, a descheduler or nodes that come and go."))
 	case losses != nil:
-		return one(finding.AgentFlapping.On(s.rancherRef(), "Rancher has lost the cluster %s.", losses.Rate()).From("connection").Showing(w.Last(tunnelLost)))
+		return one(finding.AgentFlapping.On(s.rancherRef(), "Rancher has lost the cluster %s.", losses.Rate()).From("connection").Showing(w.Last(tunnelLost...)))
 	}
 	return nil
 }

@@ -20,9 +20,13 @@ const delivery = " Remora delivers the change if the agent is cut off."
 const (
 	trustRemedy = "Have Rancher's ingress send the whole chain, and see that cacerts holds the CA of its certificate, or is empty with agent-tls-mode system-store. " +
 		"Also look for a proxy that intercepts TLS. " + finding.ChangeCACerts
+	servedByAnother = "Its checksum is that of this Rancher's cacerts, so it gets another answer from /v3/settings/cacerts. " +
+		"Fetch that from a pod in the child: see that the host name leads to this Rancher, and that no proxy or firewall blocks or changes the answer."
 	restartCommand  = "kubectl -n cattle-system rollout restart deployment cattle-cluster-agent"
 	strictWithoutCA = "Strict CA verification is enabled"
 )
+
+var wrongChecksum = regexp.MustCompile(`does not match given --ca-checksum|there is no CA certificate configured|does not look like an x509`)
 
 // ownErrors are the lines of package/run.sh and cmd/agent/main.go that are no failed request.
 // A %s stands for Rancher's URL. Without a remedy, it is the one for trust.
@@ -31,8 +35,7 @@ var ownErrors = []struct {
 	what, remedy string
 }{
 	{line: regexp.MustCompile(strictWithoutCA), what: "TLS verification of %s is strict (agent-tls-mode), and the cacerts setting gives it no CA"},
-	{line: regexp.MustCompile(`does not match given --ca-checksum|there is no CA certificate configured|does not look like an x509`),
-		what: "the CA that %s serves to it does not match CATTLE_CA_CHECKSUM"},
+	{line: wrongChecksum, what: "the CA that %s serves to it does not match CATTLE_CA_CHECKSUM"},
 	{regexp.MustCompile(`failed to apply feature args|jailer\.sh`),
 		"it starts on default features, as a server and not as an agent of %s", "Check CATTLE_FEATURES against the agent's version."},
 }
@@ -60,6 +63,9 @@ func (s *Snapshot) workload(now time.Time) workload.Snapshot {
 			Customization: "the Rancher cluster's agent customization", Delivery: delivery, Trust: trust,
 			Known: func(line string) workload.Cause {
 				for _, known := range ownErrors {
+					if known.line == wrongChecksum && trust == trustRemedy {
+						known.remedy = servedByAnother
+					}
 					if known.line.MatchString(line) {
 						return workload.Cause{What: fmt.Sprintf(known.what, text.URL(server)), Remedy: cmp.Or(known.remedy, trust)}
 					}

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,11 +32,28 @@ var (
 	// noAnswer what they may also end in while it has a dead one.
 	noTunnel = regexp.MustCompile(`tunnel disconnect|failed to find Session|agent disconnected|websocket: close`)
 	noAnswer = regexp.MustCompile(`context deadline exceeded|context canceled|Client\.Timeout|TLS handshake timeout|\bEOF\b|closed pipe|connection lost`)
+	// passedChecks and failedCheck match the lines of an API server's /readyz.
+	passedChecks = regexp.MustCompile(`\[\+\]\S+ (?:excluded: )?ok(?:\\+n|\s)?`)
+	failedCheck  = regexp.MustCompile(`\[-\]([\w/-]+) failed`)
+	// openSocket matches the host of a request, and then the far end of the connection that failed under it.
+	openSocket = regexp.MustCompile(`"https://([^/"]+)[^"]*": (?:read|write) tcp[46]? (\S+->(\S+)): `)
 )
+
+// readyError is Rancher's error without what hides its cause or is new each time. A connection that
+// does not end at the API server is the tunnel's own, at Rancher's side.
+func (s *Snapshot) readyError() (words string, inTunnel bool) {
+	words = passedChecks.ReplaceAllString(s.Rancher.Ready().Message, "")
+	if match := openSocket.FindStringSubmatch(words); match != nil && match[3] != match[1] && match[3] != match[1]+":443" {
+		if _, err := netip.ParseAddrPort(match[1]); err == nil || !strings.HasSuffix(match[3], "443") {
+			return strings.Replace(words, match[2], "to the agent", 1), true
+		}
+	}
+	return words, false
+}
 
 // notReady passes on why Rancher cannot use a cluster that it calls connected.
 func (s *Snapshot) notReady(now time.Time) finding.Finding {
-	words := s.Rancher.Ready().Message
+	words, inTunnel := s.readyError()
 	if f, lags := s.readyLags(now); lags {
 		return f
 	}
@@ -48,6 +67,11 @@ func (s *Snapshot) notReady(now time.Time) finding.Finding {
 	}
 	f := finding.RancherNotReady.On(s.rancherRef(), "%s", says)
 	switch failure, _ := w.Parse(words); {
+	case failedCheck.MatchString(words):
+		f.Remedy = "An API server of the child says that it is not ready, since its check " + text.Short(failedCheck.FindStringSubmatch(words)[1]) +
+			" fails. Ask each of them, and read its log: kubectl get --raw '/readyz?verbose'. The agent and its tunnel work."
+	case inTunnel:
+		f.Remedy = "It is Rancher's own connection to the agent that fails. Check the load balancers and the network between them, and for heavy traffic through the tunnel, such as streamed logs. If it lasts, restart the agent: " + restartCommand + "."
 	case failure.Peer == workload.OwnAPI && failure.Layer == workload.TLS:
 		f.Remedy = "Rancher checks the child's API server against the CA that the agent reported at its start. After a rotation of the cluster's CA, restart the agent: " + restartCommand + ". Otherwise look at the API server's certificate."
 	case noAnswer.MatchString(words):

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
@@ -10,15 +9,15 @@ import (
 )
 
 var (
-	// tunnelEvent matches each line with which remotedialer's client starts, makes or loses a connection.
-	tunnelEvent = regexp.MustCompile(`Connecting to (proxy|wss)|Connected to proxy|Failed to connect to proxy|Remotedialer proxy error|to close remotedialer`)
-	tunnelLost  = regexp.MustCompile(`Remotedialer proxy error|to close remotedialer|websocket: close`)
+	// tunnelEvent has words of each line with which remotedialer's client starts, makes or loses a connection.
+	tunnelEvent = []string{"Connecting to proxy", "Connecting to wss", "Connected to proxy", "Failed to connect to proxy", "Remotedialer proxy error", "to close remotedialer"}
+	tunnelLost  = []string{"Remotedialer proxy error", "to close remotedialer", "websocket: close"}
 )
 
 // wedged is the line that shows an agent to be stuck in closing its tunnel, or nothing. One that
 // gets past that connects again within ten seconds, and says so.
 func wedged(w workload.Snapshot) string {
-	if line := w.Last(tunnelEvent); strings.Contains(line, "to close remotedialer") {
+	if line := w.Last(tunnelEvent...); strings.Contains(line, "to close remotedialer") {
 		return line
 	}
 	return ""

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/read"
@@ -57,6 +58,16 @@ func TestEachCauseRestsOnItsEvidence(t *testing.T) {
 			"FleetAgentSilent/", "own cluster's API server", serverURL},
 		"a wait for credentials that it may not read": {healthy(unregistered, registration("ours", time.Minute), logs(`level=info msg="Waiting for secret 'a/b' on management cluster for request 'c/d': `+
 			`secrets \"b\" is forbidden: User \"x\" cannot get resource \"secrets\": RBAC: role.rbac.authorization.k8s.io \"import-token-web-creds\" not found"`)), redeploy, "Role of its import token.*import-token-web-creds", "would change nothing"},
+		"an error that a check-in followed is over": {healthy(seen(time.Hour), logs(`time="2025-12-20T08:00:00Z" level=error msg="Failed to register agent: Unauthorized"`,
+			`E1231 23:00:00.000001 1 reflector.go:1] failed to list *v1alpha1.BundleDeployment:`, "Unauthorized")), "FleetAgentSilent/", "next check-in", "rejects"},
+		"one after it is not": {healthy(seen(time.Hour), logs(`{"level":"error","ts":"2026-01-01T10:00:00Z","msg":"no such host"}`, `E0101 11:30:00.000001 1 reflector.go:1] failed to list *v1alpha1.BundleDeployment: Unauthorized`)),
+			"FleetAgentSilent/RedeployFleetAgent", "rejects its credentials", "no such host"},
+		"its Lease is in the child": {healthy(seen(time.Hour), logs(`E0101 11:30:00.000001 1 leaderelection.go:436] error retrieving resource lock cattle-fleet-system/fleet-agent: Unauthorized`)),
+			"FleetAgentSilent/", "own cluster's API server", "management cluster rejects"},
+		"a bundle's error is not why it is silent": {healthy(seen(time.Hour), logs(`{"level":"error","msg":"Reconciler error","error":"failed deploying bundle: failed calling webhook \"policy.example.com\": EOF"}`,
+			`{"level":"error","msg":"Reconciler error","error":"failed to pull the chart: 401 Unauthorized"}`)), "FleetAgentSilent/", "not known whether.*pull the chart", "would change nothing|rejects"},
+		"a log that is not given says why": {healthy(seen(time.Hour), func(s *Snapshot) { s.LogErr = apierrors.NewServiceUnavailable("no agent available") }),
+			"FleetAgentSilent/", "Reading its log.*no agent available", "would change nothing"},
 		"an unknown error is shown, and no cure denied": {healthy(unregistered, logs(`level=error msg="Failed to register agent: the flux capacitor is full"`)), redeploy, "not known whether.*flux capacitor", "would change nothing"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -110,7 +110,7 @@ func agentOverdue(s *Snapshot, v *finding.Verdict, now time.Time) {
 		return
 	}
 	overdue, pods := v.Reached(s.overdueAt(w, now), now), s.workload(now)
-	registers := pods.Started() && w.Replicas > 0 && s.unregistered() && (!pods.NotRunning(w.Conditions).Known() || pods.Last(registering) != "")
+	registers := pods.Started() && w.Replicas > 0 && s.unregistered() && (!pods.NotRunning(w.Conditions).Known() || pods.Last(registering...) != "")
 	var f finding.Finding
 	switch {
 	case now.Before(s.silentAt()):
@@ -125,7 +125,7 @@ func agentOverdue(s *Snapshot, v *finding.Verdict, now time.Time) {
 	case overdue:
 		f = agentSilent(s, w, pods)
 	// One look cannot tell a new workload from the latest of many, but its log shows that it fails.
-	case registers && strings.Contains(pods.Last(registering), "Failed to register") && !s.Memory.Repairing():
+	case registers && strings.Contains(pods.Last(registering...), "Failed to register") && !s.Memory.Repairing():
 		f = registrationFailing(s, w, now).As(v1alpha1.SeverityWarning)
 	default:
 		return
@@ -159,7 +159,7 @@ func agentSilent(s *Snapshot, w Workload, pods workload.Snapshot) finding.Findin
 			"After an outage, wait for its next check-in. Otherwise compare the clock of its node with that of the child's API server, and read its log: " + pods.LogCommand() + ". " +
 				"It is not known whether a redeploy helps. " + finding.FleetAgentSilent.Remedy}
 	}
-	return why.report(s.silence(w, why.what), logged)
+	return why.report(s.silence(w, why.what), logged, s.Signs)
 }
 
 func (s *Snapshot) silence(w Workload, why string) finding.Finding {

@@ -15,10 +15,12 @@ import (
 )
 
 var (
-	// registering matches a line that Fleet logs when a registration starts, is under way, or fails.
-	registering = regexp.MustCompile(`Failed to register agent|falling back to reregistering|Waiting for secret`)
+	// registering has words of each line that Fleet logs when a registration starts, is under way, or fails.
+	registering = []string{"Failed to register agent", "falling back to reregistering", "Waiting for secret"}
 	// roleGone matches a wait that never ends: the agent may not read the credentials that it waits for.
 	roleGone = regexp.MustCompile(`Waiting for secret .* forbidden.*\b[Rr]ole\b.* not found`)
+	// ofBundles matches what fails in deploying a bundle. The agent checks in all the same.
+	ofBundles = regexp.MustCompile(`Reconciler error|deploying bundle|complete list of server APIs`)
 )
 
 // workload is the agent as the diagnosis of pods takes it.
@@ -35,10 +37,14 @@ func (s *Snapshot) workload(now time.Time) workload.Snapshot {
 		}
 	}
 	slices.SortStableFunc(current, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	signs := s.Signs
+	if !now.Before(s.silentAt()) {
+		signs.Log = s.logSinceCheckIn()
+	}
 	return workload.Snapshot{
-		Signs: s.Signs, Pods: current, StuckAfter: s.StuckAfter, Now: now, Skew: s.Skew,
+		Signs: signs, Pods: current, StuckAfter: s.StuckAfter, Now: now, Skew: s.Skew,
 		Agent: workload.Agent{
-			Namespace: s.namespace(), Name: agentName, Container: agentName,
+			Namespace: s.namespace(), Name: agentName, Container: agentName, Aside: ofBundles,
 			Ends:          workload.Ends{Server: cmp.Or(bootstrap.URL, config.URL, s.Server.URL), API: s.Rancher.Status.APIEndpoint, Env: w.Env, ServerHasAPI: true},
 			Customization: "the Rancher cluster's Fleet agent customization",
 			Trust: "Put the CA of Rancher's certificate in key cacerts.pem of Secret cattle-system/tls-ca, with the chart value privateCA=true, and restart Rancher: its read-only setting cacerts follows. " +
@@ -46,6 +52,9 @@ func (s *Snapshot) workload(now time.Time) workload.Snapshot {
 		},
 	}
 }
+
+// logSinceCheckIn leaves out the errors that a check-in has followed. The agent logs so little that they stay for weeks.
+func (s *Snapshot) logSinceCheckIn() string { return workload.After(s.Log, s.lastSeen()) }
 
 // rejected reports whether the cause is credentials that Rancher does not take, which a redeploy replaces.
 func rejected(why workload.Cause) bool {
@@ -55,9 +64,9 @@ func rejected(why workload.Cause) bool {
 // unregistered includes an agent whose credentials were refused at its start, and that is still
 // trying to get new ones.
 func (s *Snapshot) unregistered() bool {
-	lines := strings.Split(strings.TrimSpace(s.Log), "\n")
-	// A stack trace follows each failure.
-	return s.Credentials.Absent() || s.Credentials.Exists() && slices.ContainsFunc(lines[max(0, len(lines)-20):], registering.MatchString)
+	lines := strings.Split(strings.TrimSpace(s.logSinceCheckIn()), "\n")
+	tail := strings.Join(lines[max(0, len(lines)-20):], "\n") // A stack trace follows each failure.
+	return s.Credentials.Absent() || s.Credentials.Exists() && slices.ContainsFunc(registering, func(words string) bool { return strings.Contains(tail, words) })
 }
 
 var kubeconfigToken = regexp.MustCompile(`(?m)^\s*token: (\S+)`)

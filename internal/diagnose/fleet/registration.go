@@ -29,8 +29,8 @@ func certain(why workload.Cause) cause {
 	return cause{why.What, why.Remedy + " A redeploy would change nothing."}
 }
 
-func (c cause) report(f finding.Finding, logged workload.Cause) finding.Finding {
-	if f = f.Showing(logged.Evidence...); c.remedy != "" {
+func (c cause) report(f finding.Finding, logged workload.Cause, signs workload.Signs) finding.Finding {
+	if f = f.Showing(signs.Unread()...).Showing(logged.Evidence...); c.remedy != "" {
 		f = f.ReportOnly(c.remedy)
 	}
 	f.Nearby = logged.Nearby
@@ -39,7 +39,7 @@ func (c cause) report(f finding.Finding, logged workload.Cause) finding.Finding 
 
 func registrationFailing(s *Snapshot, w Workload, now time.Time) finding.Finding {
 	pods := s.workload(now)
-	logged, last := pods.Logged(), pods.Last(registering)
+	logged, last := pods.Logged(), pods.Last(registering...)
 	why := s.registrationCause(logged, last, now)
 	f := finding.FleetRegistrationFailing.On(w.Ref, "The Fleet agent cannot register, so no bundle is deployed: %s.", why.what)
 	if logged.Failure.Status == http.StatusNotFound {
@@ -49,7 +49,7 @@ func registrationFailing(s *Snapshot, w Workload, now time.Time) finding.Finding
 	if last != "" && !logged.Known() {
 		logged.Evidence = append(slices.DeleteFunc(slices.Clone(logged.Evidence), func(line string) bool { return line == last }), last)
 	}
-	return why.report(f, logged)
+	return why.report(f, logged, s.Signs)
 }
 
 // registrationCause takes the log's latest known error, and its latest line about a registration.

@@ -18,7 +18,7 @@ var (
 // commonError knows what can bring any program in a cluster down.
 func commonError(words string) Cause {
 	if names := UnansweredAPIs(words); len(names) > 0 {
-		return because(RepairAPIServices(names), "APIService %s is unavailable, so it cannot list the child's APIs", text.List(names, 3))
+		return because(RepairAPIServices(names), "APIService %s is unavailable, so it cannot list the child's APIs", text.List(names, 3)).passing()
 	}
 	if match := forbidden.FindStringSubmatch(words); match != nil {
 		return because("Put back the rights of that ServiceAccount.", "the child does not let ServiceAccount %s %s %s", strings.Replace(match[1], ":", "/", 1), match[2], text.Short(match[3]))
@@ -39,7 +39,7 @@ func brokenWebhook(words string) Cause {
 	if match == nil {
 		return Cause{}
 	}
-	return because("Bring that webhook back, or remove its configuration if it is no longer installed.", "the API server cannot call admission webhook %s", text.Short(match[1]))
+	return because("Bring that webhook back, or remove its configuration if it is no longer installed.", "the API server cannot call admission webhook %s", text.Short(match[1])).passing()
 }
 
 // UnansweredAPIs names the APIServices behind an error of discovery.

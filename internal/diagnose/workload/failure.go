@@ -64,6 +64,7 @@ const (
 	NoResolver   Why = "NoResolver"
 	Refused      Why = "Refused"
 	TimedOut     Why = "TimedOut"
+	Stalled      Why = "Stalled"
 	NoRoute      Why = "NoRoute"
 	CutOff       Why = "CutOff"
 	OutOfDate    Why = "OutOfDate"
@@ -109,6 +110,7 @@ var symptoms = []struct {
 	{words: regexp.MustCompile(`websocket: close 1\d{3}`), layer: WebSocket, why: Closed},
 	{words: regexp.MustCompile(`[Cc]onnection refused`), layer: TCP, why: Refused},
 	{words: regexp.MustCompile(`[Nn]o route to host|[Nn]etwork is unreachable|connect: (operation not permitted|permission denied)|(Couldn't|Could not) connect to server`), layer: TCP, why: NoRoute},
+	{words: regexp.MustCompile(`(read|write) tcp[46]? \S+ (\w+: )?(i/o timeout|connection timed out)`), layer: TCP, why: Stalled},
 	{words: regexp.MustCompile(`i/o timeout|[Cc]onnection timed out|Operation timed out|Timeout was reached|Client\.Timeout exceeded|": context deadline exceeded`), layer: TCP, why: TimedOut},
 	{words: regexp.MustCompile(`[Cc]onnection reset by peer|broken pipe|(": |error="?)(unexpected )?EOF\b|Empty reply from server|SSL_ERROR_SYSCALL|http2: client connection lost`), layer: TCP, why: CutOff},
 	{words: regexp.MustCompile(`The requested URL returned error: (\d{3})`), layer: HTTP, why: Answered},
@@ -119,13 +121,14 @@ var symptoms = []struct {
 var (
 	// Go gives a proxy's answer to CONNECT as the bare text of its status.
 	proxyAnswer = regexp.MustCompile(`(?:": |error="?)(Forbidden|Proxy Authentication Required|Bad Gateway|Service Unavailable|Gateway Timeout)"?(?: \w+=.*)?$`)
-	requestURL  = regexp.MustCompile(`(?:\b(?:Get|Post|Put|Patch|Delete|Head) "?|\burl="?|connect to |\[?ERROR\]?: )((?:https?|wss)://[^\s"]+?):?(?:["\s]|$)`)
+	requestURL  = regexp.MustCompile(`(?:\b(?i:Get|Post|Put|Patch|Delete|Head) "?|\burl="?|connect to |\[?ERROR\]?: )((?:https?|wss)://[^\s"]+?):?(?:["\s]|$)`)
 	socket      = regexp.MustCompile(`(?:dial|read|write) tcp[46]? (?:\S+->)?(\S+:\d+)`)
 	hostName    = regexp.MustCompile(`(?:lookup|Could not resolve (?:host|proxy):) ([\w.-]+)`)
 	curlSocket  = regexp.MustCompile(`Failed (?:to )?connect to (\S+) port (\d+)( via \S+)?`)
 	apiPath     = regexp.MustCompile(`^/(apis?|version|readyz|healthz|openapi)\b`)
 	// What the agents were doing says whom they asked, where the address does not.
-	askingOwnAPI  = regexp.MustCompile(`looking up cattle-system/cattle|failed to find service account|looking up secret `)
+	askingOwnAPI = regexp.MustCompile(`looking up cattle-system/cattle|failed to find service account|looking up secret |` +
+		`resource lock|leaderelection\.go|look up client config|our kubeSystem\.UID|create 'fleet-agent' secret`)
 	askingRancher = regexp.MustCompile(`/ping is not accessible|connect to (proxy|https)|Remotedialer proxy error|Certificate chain is not|Server certificate |` +
 		`Failed to register agent|reregistering|cluster status|fleet\.cattle\.io/`)
 )
@@ -181,6 +184,13 @@ func sameEnd(a, b string) bool {
 	hostA, portA := hostPort(a)
 	hostB, portB := hostPort(b)
 	return hostA != "" && hostA == hostB && portA == portB
+}
+
+// loopback reports whether an address leads a pod to itself.
+func loopback(address string) bool {
+	host, _ := hostPort(address)
+	ip, _ := netip.ParseAddr(host)
+	return host == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
 }
 
 func (e Ends) peer(f Failure) (Peer, string) {

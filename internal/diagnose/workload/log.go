@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/remora/remora/internal/text"
 )
@@ -24,7 +25,7 @@ var levels = []struct {
 	level level
 	marks *regexp.Regexp
 }{
-	{panicked, regexp.MustCompile(`^(panic: |fatal error: )|level=panic`)},
+	{panicked, regexp.MustCompile(`^(panic: |fatal error: |runtime/cgo: |SIG[A-Z]+: )|level=panic`)},
 	{fatal, regexp.MustCompile(`level=fatal|^FATA\[|\[FATAL\]|^F\d{4} |"level":"fatal"|^Error: |^exec \S+: |^Fatal `)},
 	{routine, regexp.MustCompile(`level=(info|debug|trace)|^(INFO|DEBU)[:\[]|\[(INFO|DEBUG|TRACE)\]|^I\d{4} |"level":"(info|debug)"|\t(INFO|DEBUG)\t`)},
 	{failed, regexp.MustCompile(`level=(error|warning)|^(ERRO|WARN)\[|\[WARNING\]|^[EW]\d{4} |"level":"error"|\bERROR\b`)},
@@ -32,9 +33,17 @@ var levels = []struct {
 
 // line is one line of a log.
 type line struct {
-	// raw is for evidence, and words, without a logger's escapes, for matching.
+	// raw is whole. words is for matching: bounded, and without a logger's escapes.
 	raw, words string
 	level      level
+}
+
+// quote is the line as evidence.
+func (l line) quote() string {
+	if len(l.raw) > maxLineBytes {
+		return text.Clean(l.raw, maxLineBytes)
+	}
+	return l.raw
 }
 
 var (
@@ -42,21 +51,26 @@ var (
 	escapes = strings.NewReplacer(`\\\"`, `"`, `\"`, `"`, `\r`, " ", `\n`, " ")
 )
 
-// maxLineBytes is far more than any error needs, and bounds the work on a line that is a dump.
-const maxLineBytes = 4 << 10
+const (
+	// maxLineBytes is far more than any error needs, and bounds the work on a line that is a dump.
+	maxLineBytes = 4 << 10
+	// headBytes holds a line's time and level. Further on, such words are those of something that it quotes.
+	headBytes = 64
+	// maxExplained is how much of a log's errors is searched for a cause.
+	maxExplained = 32 << 10
+)
+
+func head(line string) string { return line[:min(len(line), headBytes)] }
 
 func parseLog(log string) (lines []line) {
 	for raw := range strings.Lines(log) {
 		if raw = strings.TrimSpace(raw); raw == "" {
 			continue
 		}
-		if len(raw) > maxLineBytes {
-			raw = text.Clean(raw, maxLineBytes)
-		}
 		raw = colours.ReplaceAllString(raw, "")
-		l := line{raw: raw, words: escapes.Replace(raw), level: plain}
+		l := line{raw: raw, words: escapes.Replace(text.Shorten(raw, maxLineBytes)), level: plain}
 		for _, known := range levels {
-			if known.marks.MatchString(raw) {
+			if known.marks.MatchString(head(raw)) {
 				l.level = known.level
 				break
 			}
@@ -77,8 +91,8 @@ func errorsOf(lines []line, match func(line) bool) Cause {
 		if !match(l) {
 			continue
 		}
-		if shape := text.Shape(l.raw); !slices.Contains(shapes, shape) {
-			found, shapes = append(found, l.raw), append(shapes, shape)
+		if shape := text.Shape(l.words); !slices.Contains(shapes, shape) {
+			found, shapes = append(found, l.quote()), append(shapes, shape)
 		}
 	}
 	slices.Reverse(found)
@@ -104,7 +118,10 @@ func (s Snapshot) explain(l line, own bool) Cause {
 	if failure, ok := s.Parse(l.words); ok && !why.Known() && own {
 		why = s.failed(failure)
 	}
-	return why.showing(l.raw)
+	if !why.Known() {
+		return Cause{}
+	}
+	return why.showing(l.quote())
 }
 
 var (
@@ -119,9 +136,9 @@ var (
 func (s Snapshot) lastWords(lines []line, own, killed bool) Cause {
 	const panics = "That is a bug in the agent, or a state of the cluster that it does not expect. Search its issues for the evidence, and see that its version is Rancher's. The whole trace: "
 	if i := slices.IndexFunc(lines, func(l line) bool { return l.level == panicked }); i >= 0 {
-		why := because(panics+s.LogCommand()+" --previous.", "it panics (%s)", text.Steady(lines[i].words, 200)).showing(lines[i].raw)
-		if j := slices.IndexFunc(lines[i:], func(l line) bool { return frame.MatchString(l.raw) && !runtimeFrame.MatchString(l.raw) }); j >= 0 {
-			why = why.showing(lines[i+j].raw)
+		why := because(panics+s.LogCommand()+" --previous.", "it panics (%s)", text.Steady(escapes.Replace(lines[i].quote()), 200)).showing(lines[i].quote())
+		if j := slices.IndexFunc(lines[i:], func(l line) bool { return frame.MatchString(l.words) && !runtimeFrame.MatchString(l.words) }); j >= 0 {
+			why = why.showing(lines[i+j].quote())
 		}
 		// Some programs panic on any error.
 		if known := s.explain(lines[i], own); known.Known() {
@@ -138,11 +155,12 @@ func (s Snapshot) lastWords(lines []line, own, killed bool) Cause {
 		}
 		// A broken API group takes the agent down with errors of many kinds.
 		if why := s.latest(lines[:i], own, 5); unanswered.MatchString(strings.Join(why.Evidence, "")) {
-			return why.showing(l.raw)
+			return why.showing(l.quote())
 		}
 		return unknown(lines[:i+1])
 	}
-	if slices.ContainsFunc(lines, func(l line) bool { return stackLine.MatchString(l.raw) }) {
+	// A trace among other lines is of a panic that it recovered from.
+	if !killed && slices.ContainsFunc(lines, func(l line) bool { return stackLine.MatchString(l.words) }) && !slices.ContainsFunc(lines, func(l line) bool { return l.level != plain }) {
 		return because(panics+s.LogCommand()+" --previous.", "it panics, with a trace so long that its start was not read")
 	}
 	if why := s.latest(lines, own, 5); why.Known() && !killed {
@@ -151,22 +169,42 @@ func (s Snapshot) lastWords(lines []line, own, killed bool) Cause {
 	return unknown(lines)
 }
 
-// progress matches a line after which earlier errors are over.
-var progress = regexp.MustCompile(`Connected to proxy|/ping is accessible|Waiting for secret|successfully (registered|acquired)`)
+// progress is the words of a line after which earlier errors are over.
+var progress = []string{"Connected to proxy", "/ping is accessible", "Waiting for secret", "successfully registered", "successfully acquired"}
+
+func sinceProgress(lines []line) []line {
+	for i, l := range slices.Backward(lines) {
+		if l.has(progress) {
+			return lines[i+1:]
+		}
+	}
+	return lines
+}
+
+func (l line) has(words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(l.words, word) })
+}
 
 // latest finds the newest known error among the last few. Requests to other hosts fail all the time
-// in a closed network, and explain nothing.
-func (s Snapshot) latest(lines []line, own bool, few int) (vague Cause) {
-	for _, l := range slices.Backward(lines) {
-		if few == 0 || progress.MatchString(l.words) {
+// in a closed network, and explain nothing. What may pass counts only where there is nothing else.
+func (s Snapshot) latest(lines []line, own bool, few int) Cause {
+	var vague, passing Cause
+	room := maxExplained
+	for _, l := range slices.Backward(sinceProgress(lines)) {
+		if few == 0 || room < 0 {
 			break
 		}
 		if l.level == routine {
 			continue
 		}
+		if room -= len(l.words); s.Aside != nil && s.Aside.MatchString(l.words) {
+			continue
+		}
 		few--
 		switch why := s.explain(l, own); {
 		case !why.Known() || why.Failure.Peer == Elsewhere:
+		case why.Passing:
+			passing = First(passing, why)
 		case why.Failure.Why == BadHandshake: // The line before it has the status.
 			vague = First(vague, why)
 		case vague.Known() && why.Failure.Status == 0:
@@ -175,30 +213,57 @@ func (s Snapshot) latest(lines []line, own bool, few int) (vague Cause) {
 			return why
 		}
 	}
-	return vague
+	return First(vague, passing)
 }
 
-// Logged is the newest known error of the agent's log, or else only evidence.
-func (s Snapshot) Logged() Cause {
-	lines := parseLog(s.Log)
-	if why := s.latest(lines, true, 100); why.Known() {
-		return why
-	}
-	since := 0
-	for i, l := range lines {
-		if progress.MatchString(l.words) {
-			since = i
+// Logged is the newest known error of the agent's log, or else only evidence. Lines with one of the words go first.
+func (s Snapshot) Logged(first ...string) Cause {
+	lines := sinceProgress(parseLog(s.Log))
+	preferred := slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return !l.has(first) })
+	for _, among := range [][]line{preferred, lines} {
+		if why := s.latest(among, true, 100); why.Known() {
+			return why
 		}
 	}
-	return unknown(lines[since:])
+	return unknown(lines)
 }
 
-// Last is the newest line of the log that matches, or nothing.
-func (s Snapshot) Last(pattern *regexp.Regexp) string {
+// Last is the newest line of the log that has one of the words, or nothing.
+func (s Snapshot) Last(words ...string) string {
 	for _, l := range slices.Backward(parseLog(s.Log)) {
-		if pattern.MatchString(l.words) {
-			return l.raw
+		if l.has(words) {
+			return l.quote()
 		}
 	}
 	return ""
+}
+
+var (
+	rfc3339  = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[\d.]*(Z|[+-]\d\d:\d\d)`)
+	klogTime = regexp.MustCompile(`^[IWEF](\d{4} \d\d:\d\d:\d\d)`)
+)
+
+// After is the log without what was written before a time, by the agent's own clock.
+func After(log string, since time.Time) string {
+	if since.IsZero() {
+		return log
+	}
+	cut, read := 0, 0
+	for raw := range strings.Lines(log) {
+		read += len(raw)
+		at, err := time.Parse(time.RFC3339, rfc3339.FindString(head(raw)))
+		if match := klogTime.FindStringSubmatch(raw); match != nil {
+			// klog writes no year, so it is the nearest.
+			at, err = time.Parse("0102 15:04:05", match[1])
+			at = at.AddDate(since.AddDate(0, 6, 0).Year(), 0, 0)
+			if at.After(since.AddDate(0, 6, 0)) {
+				at = at.AddDate(-1, 0, 0)
+			}
+		}
+		// A line without a time goes with the one before it.
+		if err == nil && at.Before(since) || err != nil && cut > 0 && cut == read-len(raw) {
+			cut = read
+		}
+	}
+	return log[cut:]
 }

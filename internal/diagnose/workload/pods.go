@@ -147,19 +147,27 @@ func (s Snapshot) exits(c container, log string) Cause {
 		return because("Raise its memory limit in "+s.Customization+"."+s.Delivery, "it runs out of memory (OOMKilled) at its limit of %s", limits.Memory())
 	}
 	if e, ok := s.event(func(e corev1.Event) bool {
-		return about(e, c.pod) && e.Reason == "Unhealthy" && !strings.HasPrefix(e.Message, "Readiness")
+		ofAnother := e.InvolvedObject.FieldPath != "" && !strings.HasSuffix(e.InvolvedObject.FieldPath, "{"+c.Name+"}")
+		return about(e, c.pod) && !ofAnother && e.Reason == "Unhealthy" && !strings.HasPrefix(e.Message, "Readiness")
 	}); ok && slices.Contains([]int32{0, 137, 143}, exit.ExitCode) {
 		return because("Rancher gives the agent no such probe. Loosen or remove it, or give the agent more CPU.", "the kubelet kills it, because a probe fails").showing(quote(e))
 	}
-	lines := parseLog(log + "\n" + exit.Message)
-	why := s.lastWords(lines, s.own(c), exit.ExitCode == 137)
+	if strings.HasPrefix(log, "unable to retrieve container logs") { // The kubelet's words, and not the container's.
+		log = ""
+	}
+	why := s.lastWords(parseLog(log+"\n"+exit.Message), s.own(c), exit.ExitCode == 137 || exit.ExitCode == 143)
 	switch {
 	case why.Known():
 	case exit.ExitCode == 137:
 		why.What, why.Remedy = "something kills it (exit code 137)", "Look in the kernel's and the kubelet's log on its node, above all for a lack of memory."
+	case exit.ExitCode == 143:
+		why.What, why.Remedy = "something stops it (exit code 143)", "Look in the kubelet's log on its node for why, and for restarts of the container runtime."
 	case len(why.Evidence) > 0:
 		why.What = fmt.Sprintf("it ends with exit code %d, after an error that Remora does not know", exit.ExitCode)
 		why.Remedy = "Go by the evidence. The rest of its log: " + s.LogCommand() + " --previous."
+	case s.LogErr != nil:
+		why = because("Read the log on the pod's node, with crictl logs. If the evidence names the kubelet, check the API server's way to it on port 10250, and its serving certificate, whose request may wait for approval: kubectl get csr.",
+			"it ends with exit code %d, and the child does not give its log", exit.ExitCode).showing(s.Unread()...)
 	default:
 		why.What = fmt.Sprintf("it ends with exit code %d, and no log could be read", exit.ExitCode)
 		why.Remedy = "Read its log: " + s.LogCommand() + " --previous."
@@ -183,7 +191,8 @@ func (s Snapshot) stalled(pod *corev1.Pod) Cause {
 	}
 	e, warned := s.event(func(e corev1.Event) bool { return about(e, pod) && e.Reason != "FailedScheduling" })
 	switch {
-	case warned && age > min(startGrace, s.StuckAfter):
+	// A pod that got past an early Warning may be pulling its image, which takes minutes.
+	case warned && (age > s.StuckAfter || lastSeen(e).Sub(pod.CreationTimestamp.Time) > startGrace):
 		return because(eventRemedies[e.Reason], "pod %s is still not ready (%s), and its Event %s says: %s", name, state, text.Short(e.Reason), text.Steady(e.Message, 500)).showing(quote(e))
 	case age > s.StuckAfter:
 		return because("", "pod %s is still not ready (%s)", name, state)

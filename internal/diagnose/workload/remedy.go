@@ -19,6 +19,7 @@ const variables = "the cluster's agent environment variables in Rancher"
 var transportFaults = map[Why]string{
 	NoSuchHost: "its name does not resolve", NoResolver: "DNS does not answer",
 	Refused: "the connection is refused", TimedOut: "the connection times out", NoRoute: "no connection can be made", CutOff: "the connection is cut off",
+	Stalled:   "the connection is made, and then goes silent",
 	OutOfDate: "its certificate is out of date, or a clock is wrong", WrongName: "its certificate is for another name",
 	UnknownCA: "its certificate is not trusted", BadCert: "its certificate is not accepted",
 	NotTLS: "it does not speak TLS", NoHandshake: "the TLS handshake fails",
@@ -91,10 +92,15 @@ func (s Snapshot) proxyFault(f Failure) Cause {
 func (s Snapshot) routeFault(f Failure) Cause {
 	target := text.URL(f.Address)
 	switch {
+	case loopback(f.Address):
+		return because("Set Rancher's server-url to an address that the child's pods can reach. The agent then needs that address too.", "%s leads to its own pod, and not to Rancher", target)
 	case f.Why == NoResolver:
 		return because("Fix the child's DNS: CoreDNS, the way from the pod's node to it, and its upstream servers.", "DNS in the child does not answer, so it cannot resolve the host of %s", target)
 	case f.Why == NoSuchHost:
 		return because("See that the child's DNS works and has a record for that name, or add a host alias for it to the agent.", "DNS in the child cannot resolve the host of %s", target)
+	case f.Why == Stalled:
+		return because("Something on the way drops packets of an open connection. Check the idle limits of firewalls, NAT, proxies and Rancher's load balancer, the MTU of the child's network, and the load on Rancher.",
+			"its connection to %s is made, and then goes silent", target)
 	case s.proxied(f.Address):
 		return s.proxyFault(f)
 	}
@@ -180,7 +186,7 @@ func answerFault(f Failure) Cause {
 	case ranchersRefusal.MatchString(body):
 		return because("Restart the agent, since it reads its token only as it starts: kubectl -n cattle-system rollout restart deployment cattle-cluster-agent. "+
 			"If it is turned down again, look in Rancher's log for `Failed to handle tunnel request`, and see that the host name leads to this Rancher from the child.",
-			"Rancher itself turns it down, with %s: %s", status, ranchersRefusal.FindString(body))
+			"Rancher itself turns it down, with %s: %s", status, text.Steady(body, 200))
 	case strings.Contains(body, "websocket:") || strings.Contains(body, "Error during upgrade"):
 		return because(upgrades, "its WebSocket reaches %s as a plain request, so something on the way drops the upgrade", target)
 	case f.Layer == HTTP && f.Status == http.StatusUnauthorized && !strings.Contains(f.Words, "/ping"):

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora/remora/internal/fault"
 	"github.com/remora/remora/internal/read"
 )
 
@@ -54,6 +55,14 @@ func (s Snapshot) Read(ctx context.Context, c Child, inDoubt bool) (signs Signs)
 		},
 	)
 	return signs
+}
+
+// Unread says why there is no log, as evidence.
+func (s Signs) Unread() []string {
+	if s.LogErr == nil {
+		return nil
+	}
+	return []string{"Reading its log: " + fault.Describe(s.LogErr)}
 }
 
 func (s Snapshot) readEvents(ctx context.Context, c client.Reader) (events []corev1.Event) {

@@ -5,6 +5,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type Agent struct {
 	Trust string
 	// Known, if set, knows the errors that only this agent logs.
 	Known func(line string) Cause
+	// Aside, if set, matches errors of its work, which it outlives and which say nothing of its connection.
+	Aside *regexp.Regexp
 }
 
 // Snapshot is an agent with its pods.
@@ -45,6 +48,8 @@ type Cause struct {
 	What, Remedy string
 	// Failure is set if the cause is a request that failed.
 	Failure Failure
+	// Passing is true of what a sound agent also logs, as while its cluster starts.
+	Passing bool
 	// Evidence and Nearby are as in a finding.
 	Evidence, Nearby []string
 }
@@ -60,6 +65,11 @@ func (c Cause) Support(f finding.Finding) finding.Finding {
 
 func (c Cause) showing(lines ...string) Cause {
 	c.Evidence = append(slices.Clip(c.Evidence), lines...)
+	return c
+}
+
+func (c Cause) passing() Cause {
+	c.Passing = true
 	return c
 }
 
