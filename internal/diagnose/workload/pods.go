@@ -165,6 +165,9 @@ func (s Snapshot) exits(c container, log string) Cause {
 	case len(why.Evidence) > 0:
 		why.What = fmt.Sprintf("it ends with exit code %d, after an error that Remora does not know", exit.ExitCode)
 		why.Remedy = "Go by the evidence. The rest of its log: " + s.LogCommand() + " --previous."
+	case strings.TrimSpace(log) != "":
+		why.What = fmt.Sprintf("it ends with exit code %d, and its log has no error", exit.ExitCode)
+		why.Remedy = "See how far it came: " + s.LogCommand() + " --previous."
 	case s.LogErr != nil:
 		why = because("Read the log on the pod's node, with crictl logs. If the evidence names the kubelet, check the API server's way to it on port 10250, and its serving certificate, whose request may wait for approval: kubectl get csr.",
 			"it ends with exit code %d, and the child does not give its log", exit.ExitCode).showing(s.Unread()...)
