@@ -92,8 +92,6 @@ func (s Snapshot) proxyFault(f Failure) Cause {
 func (s Snapshot) routeFault(f Failure) Cause {
 	target := text.URL(f.Address)
 	switch {
-	case loopback(f.Address):
-		return because("Set Rancher's server-url to an address that the child's pods can reach. The agent then needs that address too.", "%s leads to its own pod, and not to Rancher", target)
 	case f.Why == NoResolver:
 		return because("Fix the child's DNS: CoreDNS, the way from the pod's node to it, and its upstream servers.", "DNS in the child does not answer, so it cannot resolve the host of %s", target)
 	case f.Why == NoSuchHost:
@@ -103,6 +101,9 @@ func (s Snapshot) routeFault(f Failure) Cause {
 			"its connection to %s is made, and then goes silent", target)
 	case s.proxied(f.Address):
 		return s.proxyFault(f)
+	case f.Why == Refused && loopback(f.Address):
+		return because("That address leads to its own pod. Set Rancher's server-url to one that the child's pods can reach, and on whose port Rancher listens. The agent then needs that address too.",
+			"it cannot reach %s from the child: %s", target, f.how())
 	}
 	return because(map[Why]string{
 		Refused:  "See that the name resolves to Rancher's load balancer in the child, and that this listens on that port.",
