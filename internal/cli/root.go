@@ -1,4 +1,4 @@
-// Package cli is the remora command: manager, check, repair, explain and version.
+// Package cli is the remora command and its subcommands.
 package cli
 
 //go:generate go run ./gendocs ../../docs
@@ -50,7 +50,7 @@ func Root(version string) *cobra.Command {
 	}
 	root := &cobra.Command{
 		Use:           "remora",
-		Short:         "Check and repair the Rancher imports of Cluster API clusters",
+		Short:         "Check and repair the imports of clusters into Rancher",
 		Version:       fmt.Sprintf("%s (%s, %s/%s)", version, runtime.Version(), runtime.GOOS, runtime.GOARCH),
 		SilenceUsage:  true,
 		SilenceErrors: true,

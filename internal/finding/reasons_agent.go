@@ -26,7 +26,7 @@ var (
 		Reason: "NamespaceTerminating", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
 		Meaning:   "Namespace cattle-system is being deleted, and nothing can be created in it. Rancher's own finalizers are removed by the agent, which is gone, so they would hold it for ever.",
-		Remedy:    "Remove Rancher's finalizers, and no others. The agent is restored once the namespace is gone.",
+		Remedy:    "If it is still there after --stuck-after, remove Rancher's finalizers, and no others. The agent is restored once the namespace is gone.",
 	}
 	WebhookBlocking = &Entry{
 		Reason: "WebhookBlocking", Area: ClusterAgent, Severity: v1alpha1.SeverityError,

@@ -21,12 +21,12 @@ var (
 	}
 	Paused = &Entry{
 		Reason: "Paused", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
-		Meaning: "The Cluster is paused, as it is during `clusterctl move`. The child is neither read nor written.",
+		Meaning: "The Cluster or RancherClusterAccess is paused, as a Cluster is during `clusterctl move`. The child is neither read nor written.",
 		Remedy:  "To resume, clear spec.paused and the annotation cluster.x-k8s.io/paused on the Cluster.",
 	}
 	ControlPlaneNotReady = &Entry{
 		Reason: "ControlPlaneNotReady", Area: Gates, Severity: v1alpha1.SeverityInfo, Stops: true,
-		Meaning: "Cluster API does not report the control plane as available, so the child is not read. Machines are still checked. The Cluster is new or was just moved, or Rancher provisioned it and is changing it; otherwise the finding is ControlPlaneDown.",
+		Meaning: "Cluster API does not report the control plane as available, so the agent is not checked. Machines still are, and the child's Nodes are read if a Machine is late. The Cluster is new or was just moved, or Rancher provisioned it and is changing it; otherwise the finding is ControlPlaneDown.",
 		Remedy:  "If this lasts, look at the control plane with `clusterctl describe cluster`.",
 	}
 	AwaitingImport = &Entry{
