@@ -100,7 +100,7 @@ func open(config *rest.Config, notify func()) (*connection, error) {
 	}
 	c.transport, err = rest.HTTPWrappersForConfig(&rest.Config{
 		UserAgent: userAgent, Username: config.Username, Password: config.Password, Impersonate: config.Impersonate,
-	}, c.credential.wrap(transport))
+	}, c.credential.wrap(&oneDial{next: transport}))
 	if err != nil {
 		return nil, errors.New("its credentials cannot be used")
 	}

@@ -24,6 +24,8 @@ const (
 	maxEventBytes = 64 << 10
 	// A watch is renewed after one to two lifetimes, in case it has gone deaf.
 	watchLifetime = 30 * time.Minute
+	// openingTime is how long a watch has to show the object that was last seen, before a list is asked.
+	openingTime = 2 * time.Second
 )
 
 // Watch makes the pool notify when one of these objects changes, and for no others. Each carries
@@ -111,19 +113,27 @@ type versioned struct {
 	} `json:"metadata"`
 }
 
+// run spares the list where nothing is in doubt: at first, and after a watch that has lasted.
 func (w *objectWatch) run(ctx context.Context) {
 	delay, failing := retries.DelayFunc(), false
-	for {
-		started := time.Now()
-		version, err := w.list(ctx)
+	for inDoubt := false; ; {
+		started, listed := time.Now(), inDoubt
+		var version string
+		var err error
+		if listed {
+			version, err = w.list(ctx)
+		}
 		if err == nil {
 			failing = false
 			restless := w.watch(ctx, version)
 			if restless {
 				w.notifyInTurn(ctx)
 			}
-			if restless || time.Since(started) > requestTimeout {
+			if inDoubt = time.Since(started) <= requestTimeout; restless || !inDoubt {
 				delay = retries.DelayFunc()
+				continue
+			}
+			if !listed {
 				continue
 			}
 		} else if (!failing || errors.As(err, new(*http.MaxBytesError))) && w.conn.pace(ctx) {
@@ -180,16 +190,25 @@ func (w *objectWatch) list(ctx context.Context) (string, error) {
 	return list.Metadata.ResourceVersion, nil
 }
 
-// watch returns when the stream ends, for whatever reason: the next list finds what was missed.
+// watch returns when the stream ends, for whatever reason: the next one, or a list, finds what was missed.
+// From no version it begins with the object as it is, and says nothing of one that has gone.
 // It ends a stream that comes faster than it may notify, whose backlog would fill memory and start passes for hours.
 func (w *objectWatch) watch(ctx context.Context, from string) (restless bool) {
 	ctx, cancel := context.WithTimeout(ctx, wait.Jitter(watchLifetime, 1))
 	defer cancel()
+	opening := time.AfterFunc(openingTime, cancel)
+	defer opening.Stop()
+	if from != "" {
+		opening.Stop()
+	}
 	response, err := w.conn.get(ctx, w.conn.host+w.target+"&watch=true&resourceVersion="+url.QueryEscape(from), "PartialObjectMetadata")
 	if err != nil {
 		return false
 	}
 	defer response.Body.Close()
+	if *w.seen.Load() == "" {
+		opening.Stop()
+	}
 	body := &io.LimitedReader{R: response.Body}
 	for events := json.NewDecoder(body); response.StatusCode == http.StatusOK; {
 		body.N = maxEventBytes
@@ -202,7 +221,9 @@ func (w *objectWatch) watch(ctx context.Context, from string) (restless bool) {
 		}
 		switch event.Type {
 		case watch.Added, watch.Modified:
-			w.saw(event.Object.Metadata.ResourceVersion)
+			if opened, news := opening.Stop(), w.saw(event.Object.Metadata.ResourceVersion); opened && !news {
+				continue
+			}
 		case watch.Deleted:
 			w.saw("")
 		default:

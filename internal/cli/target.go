@@ -48,7 +48,7 @@ func newTargetFlags(command *cobra.Command) *targetFlags {
 	flags.StringVar(&f.childKubeconfig, "child-kubeconfig", "", "Kubeconfig of the cluster that --rancher-cluster names.")
 	flags.StringVar(&f.childContext, "child-context", "", "Context in --child-kubeconfig. Without it: that file's current context.")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "How long the check of one cluster may take before it counts as unknown, and how long a watch may stall at the start.")
-	flags.IntVar(&f.concurrency, "concurrency", 50, "How many clusters are checked at once.")
+	flags.IntVar(&f.concurrency, "concurrency", 100, "How many clusters are checked at once.")
 	f.addCheckFlags(flags)
 	f.addKubectlFlags(command)
 	f.addCompletion(command)

@@ -21,6 +21,7 @@ import (
 type baseline struct {
 	rig.Usage
 	watchesPerChild int
+	peakResident    float64
 }
 
 // What may remain: idle connections to Rancher, Events that wait to be merged, and each child's TLS and
@@ -38,6 +39,9 @@ func (r *Run) takeBaseline(ctx context.Context) (b baseline, err error) {
 	}
 	for _, m := range r.members {
 		b.watchesPerChild = max(b.watchesPerChild, m.Sim.Watches())
+	}
+	if b.peakResident, err = rig.PeakResident(r.manager.PID()); err != nil {
+		return b, err
 	}
 	b.Usage, err = r.manager.Usage(ctx)
 	return b, err
@@ -64,7 +68,7 @@ func (r *Run) Finish(ctx context.Context) (summary string, err error) {
 		return err
 	}))
 	if peak, err := rig.PeakResident(r.manager.PID()); err == nil {
-		summary += fmt.Sprintf("; peak resident %.0f MiB", peak)
+		summary += fmt.Sprintf("; peak resident %.0f MiB, then %.0f", r.baseline.peakResident, peak)
 	}
 	for _, m := range r.managers {
 		err = errors.Join(err, m.Race())
