@@ -111,3 +111,12 @@ func TestASharedCauseSaysWhereItsRepairIsHeld(t *testing.T) {
 	NewWithT(t).Expect(printed(t, "", items...)).To(And(
 		ContainSubstring("Action: RestoreObjects (5 clusters); RestoreObjects, not allowed (1 cluster)"), ContainSubstring("differs for others")))
 }
+
+func TestFindingsBehindACauseAreCounted(t *testing.T) {
+	g, items := NewWithT(t), failing("web", 3, finding.AgentMissing, "It is gone.")
+	g.Expect(printed(t, "", items...)).NotTo(ContainSubstring("Also found"))
+	outdated := finding.FleetAgentOutdated.On("", "It has another CA.").Finding
+	items[0].Status.Findings = append(items[0].Status.Findings, outdated, outdated)
+	items[1].Status.Findings = append(items[1].Status.Findings, outdated)
+	g.Expect(printed(t, "", items...)).To(ContainSubstring("Also found: FleetAgentOutdated (2 clusters).\n"))
+}

@@ -3,6 +3,7 @@ package show
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -21,6 +22,9 @@ func (p *Printer) table(listed, verdicts []verdict) {
 	}
 	p.Break()
 	p.line(summary(verdicts))
+	if others := besideCauses(verdicts); len(others) > 0 {
+		p.labelled("", "Also found:", strings.Join(others, ", ")+".")
+	}
 	if len(listed) < len(verdicts) {
 		p.paragraph("", "", "Clusters that share a cause have no row; -o table lists all.")
 	}
@@ -74,6 +78,24 @@ func summary(verdicts []verdict) string {
 		}
 	}
 	return Count(len(verdicts), "cluster") + ": " + strings.Join(parts, ", ") + "."
+}
+
+// besideCauses counts the findings that no row or cause shows, so that none is taken to be gone from the fleet.
+func besideCauses(verdicts []verdict) (counts []string) {
+	clusters := map[v1alpha1.Reason]int{}
+	for _, v := range verdicts {
+		counted := []v1alpha1.Reason{v.cause.Reason}
+		for _, f := range v.Status.Findings {
+			if !slices.Contains(counted, f.Reason) {
+				counted = append(counted, f.Reason)
+				clusters[f.Reason]++
+			}
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(clusters)) {
+		counts = append(counts, fmt.Sprintf("%s (%s)", text.Short(string(reason)), Count(clusters[reason], "cluster")))
+	}
+	return counts
 }
 
 // remedies says once for each reason what to do, however many clusters have it.
