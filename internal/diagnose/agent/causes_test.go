@@ -139,11 +139,13 @@ func TestEachCauseRestsOnItsEvidence(t *testing.T) {
 		"a proxy in the way there":         {all(proxy, crashes(getSelf+`Forbidden"`)), notRunning, "go to its proxy.*NO_PROXY", ""},
 		"but not one that is bypassed":     {all(proxy, env("NO_PROXY", "10.43.0.0/16"), crashes(getSelf+`EOF"`)), notRunning, "kube-proxy", "NO_PROXY"},
 
-		"F43 stuck in closing its tunnel":  {all(disconnected, forAnHour, logs(connect+wedge+wedge)), "TunnelWedged:RestartAgent", "Restart the agent.*close remotedialer", "firewall"},
-		"which takes a minute to be sure":  {all(disconnected, logs(wedge)), "TunnelWedged", "", ""},
-		"and is over once it tries again":  {all(disconnected, forAnHour, logs(wedge+connect+`level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 192.0.2.7:443: i/o timeout"`)), offline, "cannot reach https://rancher.example.com.*firewalls", ""},
-		"errors before a success are over": {all(disconnected, logs(`level=error msg="Remotedialer proxy error" error="dial tcp: lookup rancher.example.com: no such host"`+"\n"+`level=info msg="Connected to proxy"`)), offline, "has no error", "resolve"},
-		"another host is not Rancher":      {all(disconnected, logs(`level=error msg="Get \"https://charts.example.org/index.yaml\": dial tcp 192.0.2.9:443: i/o timeout"`)), offline, "no error that Remora knows.*charts.example.org", "cannot reach"},
+		"F43 stuck in closing its tunnel":      {all(disconnected, forAnHour, logs(connect+wedge+wedge)), "TunnelWedged:RestartAgent", "Restart the agent.*close remotedialer", "firewall"},
+		"which takes a minute to be sure":      {all(disconnected, logs(wedge)), "TunnelWedged", "", ""},
+		"a tunnel that has just closed is not": {all(disconnected, forAnHour, logs(`time="2026-01-01T11:59:55Z" `+wedge)), offline, "", ""},
+		"one that closed a minute ago is":      {all(disconnected, forAnHour, logs(`time="2026-01-01T11:59:00Z" `+wedge)), "TunnelWedged:RestartAgent", "", ""},
+		"and is over once it tries again":      {all(disconnected, forAnHour, logs(wedge+connect+`level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 192.0.2.7:443: i/o timeout"`)), offline, "cannot reach https://rancher.example.com.*firewalls", ""},
+		"errors before a success are over":     {all(disconnected, logs(`level=error msg="Remotedialer proxy error" error="dial tcp: lookup rancher.example.com: no such host"`+"\n"+`level=info msg="Connected to proxy"`)), offline, "has no error", "resolve"},
+		"another host is not Rancher":          {all(disconnected, logs(`level=error msg="Get \"https://charts.example.org/index.yaml\": dial tcp 192.0.2.9:443: i/o timeout"`)), offline, "no error that Remora knows.*charts.example.org", "cannot reach"},
 
 		"F44 a clock that is ahead":  {dated("2030-03-01T00:00:00Z is after 2026-06-01T00:00:00Z"), notRunning, "clock of its node is ahead.*NTP", "cacerts|Renew"},
 		"one that is behind":         {dated("1970-01-01T00:10:00Z is before 2025-06-01T00:00:00Z"), notRunning, "clock of its node is behind", "Renew"},

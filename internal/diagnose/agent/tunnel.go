@@ -15,12 +15,13 @@ var (
 )
 
 // wedged is the line that shows an agent to be stuck in closing its tunnel, or nothing. One that
-// gets past that connects again within ten seconds, and says so.
+// gets past that connects again within ten seconds, and says so. Until then the line shows nothing.
 func wedged(w workload.Snapshot) string {
-	if line := w.Last(tunnelEvent...); strings.Contains(line, "to close remotedialer") {
-		return line
+	line := w.Last(tunnelEvent...)
+	if at, timed := workload.LoggedAt(line, w.Now); !strings.Contains(line, "to close remotedialer") || timed && w.Now.Add(w.Skew).Sub(at) < 30*time.Second {
+		return ""
 	}
-	return ""
+	return line
 }
 
 // tunnelWedged gives the agent a minute, from when Rancher took that condition back, to get free by itself.

@@ -243,6 +243,21 @@ var (
 	klogTime = regexp.MustCompile(`^[IWEF](\d{4} \d\d:\d\d:\d\d)`)
 )
 
+// LoggedAt is the time that a line has, if any. klog writes no year, so it gets the one that is nearest to near.
+func LoggedAt(raw string, near time.Time) (_ time.Time, timed bool) {
+	match := klogTime.FindStringSubmatch(raw)
+	if match == nil {
+		at, err := time.Parse(time.RFC3339, rfc3339.FindString(head(raw)))
+		return at, err == nil
+	}
+	at, err := time.Parse("0102 15:04:05", match[1])
+	latest := near.AddDate(0, 6, 0)
+	if at = at.AddDate(latest.Year(), 0, 0); at.After(latest) {
+		at = at.AddDate(-1, 0, 0)
+	}
+	return at, err == nil
+}
+
 // After is the log without what was written before a time, by the agent's own clock.
 func After(log string, since time.Time) string {
 	if since.IsZero() {
@@ -251,17 +266,9 @@ func After(log string, since time.Time) string {
 	cut, read := 0, 0
 	for raw := range strings.Lines(log) {
 		read += len(raw)
-		at, err := time.Parse(time.RFC3339, rfc3339.FindString(head(raw)))
-		if match := klogTime.FindStringSubmatch(raw); match != nil {
-			// klog writes no year, so it is the nearest.
-			at, err = time.Parse("0102 15:04:05", match[1])
-			at = at.AddDate(since.AddDate(0, 6, 0).Year(), 0, 0)
-			if at.After(since.AddDate(0, 6, 0)) {
-				at = at.AddDate(-1, 0, 0)
-			}
-		}
+		at, timed := LoggedAt(raw, since)
 		// A line without a time goes with the one before it.
-		if err == nil && at.Before(since) || err != nil && cut > 0 && cut == read-len(raw) {
+		if timed && at.Before(since) || !timed && cut > 0 && cut == read-len(raw) {
 			cut = read
 		}
 	}
