@@ -28,6 +28,9 @@ type FleetClusterStatus struct {
 	Namespace               string           `json:"namespace,omitempty"`
 	AgentDeployedGeneration *int64           `json:"agentDeployedGeneration,omitempty"`
 	Agent                   FleetAgentStatus `json:"agent,omitzero"`
+	// APIServerURL and APIServerCAHash are what Fleet last deployed the agent with.
+	APIServerURL    string `json:"apiServerURL,omitempty"`
+	APIServerCAHash string `json:"apiServerCAHash,omitempty"`
 }
 
 // FleetAgentStatus is written by the agent, on the child's clock. A redeploy clears it.

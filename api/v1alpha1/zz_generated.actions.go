@@ -3,7 +3,7 @@
 package v1alpha1
 
 // Action is a kind of repair.
-// +kubebuilder:validation:Enum=AdoptRebuiltCluster;DeleteStuckCleanupJob;UnblockNamespace;RepointAgent;RestoreObjects;RecreateImmutable;RestorePermissions;CorrectAgent;DeliverAgentSettings;ScaleUpAgent;RestartAgent;RequestRancherRedeploy;ResetFleetRelease;RedeployFleetAgent
+// +kubebuilder:validation:Enum=AdoptRebuiltCluster;DeleteStuckCleanupJob;UnblockNamespace;UpdateServerURL;RepointAgent;RestoreObjects;RecreateImmutable;RestorePermissions;CorrectAgent;DeliverAgentSettings;ScaleUpAgent;RestartAgent;RequestRancherRedeploy;ResetFleetRelease;RedeployFleetAgent
 type Action string
 
 // The actions.
@@ -11,6 +11,7 @@ const (
 	AdoptRebuiltCluster    Action = "AdoptRebuiltCluster"
 	DeleteStuckCleanupJob  Action = "DeleteStuckCleanupJob"
 	UnblockNamespace       Action = "UnblockNamespace"
+	UpdateServerURL        Action = "UpdateServerURL"
 	RepointAgent           Action = "RepointAgent"
 	RestoreObjects         Action = "RestoreObjects"
 	RecreateImmutable      Action = "RecreateImmutable"

@@ -24,6 +24,7 @@ var All = []*Action{
 	adoptRebuiltCluster,
 	deleteStuckCleanupJob,
 	unblockNamespace,
+	updateServerURL,
 	repointAgent,
 	restoreObjects,
 	recreateImmutable,
@@ -92,6 +93,8 @@ func (t Task) about(obj client.Object) bool {
 	return slices.ContainsFunc(t.Findings, func(f finding.Finding) bool { return f.Object == read.Ref(obj) })
 }
 
+func beginsRepair(_ *diagnose.Diagnosis, t Task) bool { return len(t.Findings) > 0 }
+
 func always(*diagnose.Diagnosis, Task) bool { return true }
 
 // Named returns an action. One that this release does not know is opt-in, and can do nothing.
@@ -102,19 +105,18 @@ func Named(name v1alpha1.Action) *Action {
 	return &Action{Name: name, OptIn: true, Progress: func(*diagnose.Diagnosis, v1alpha1.Repair) Progress { return Unseen }}
 }
 
-// For returns the action that repairs a reason, or nil.
-func For(reason v1alpha1.Reason) *Action {
-	if i := slices.IndexFunc(All, func(a *Action) bool { return finding.Among(reason, a.Repairs) }); i >= 0 {
-		return All[i]
-	}
-	return nil
+// For returns the actions that repair a reason.
+func For(reason v1alpha1.Reason) []*Action {
+	return slices.DeleteFunc(slices.Clone(All), func(a *Action) bool { return !finding.Among(reason, a.Repairs) })
 }
 
-// Assign gives each finding the action of its reason, unless its check knows that that would not help.
-func Assign(findings []finding.Finding) {
+// Assign gives each finding an action of its reason, unless its check knows that none would help.
+// Of several, it takes the first that is permitted, or else the first.
+func Assign(findings []finding.Finding, permitted func(v1alpha1.Action) bool) {
 	for i, f := range findings {
-		if a := For(f.Reason); a != nil && !f.ReportedOnly {
-			findings[i].Action = a.Name
+		fit := slices.DeleteFunc(For(f.Reason), func(a *Action) bool { return f.ReportedOnly || slices.Contains(f.Unfit, a.Name) })
+		if len(fit) > 0 {
+			findings[i].Action = fit[max(0, slices.IndexFunc(fit, func(a *Action) bool { return permitted(a.Name) }))].Name
 		}
 	}
 }

@@ -16,7 +16,7 @@ var repointAgent = &Action{
 	Repairs: []*finding.Entry{finding.ForeignAgent, finding.ServerURLMismatch},
 	OptIn:   true, NeedsAgent: true,
 
-	NeedsManifest: func(_ *diagnose.Diagnosis, t Task) bool { return len(t.Findings) > 0 },
+	NeedsManifest: beginsRepair,
 	Plan:          planRepoint,
 	Progress:      endsWithRestart,
 	OnStart: func(d *diagnose.Diagnosis, _ Task, m *v1alpha1.Memory) {

@@ -24,7 +24,7 @@ var (
 )
 
 func due(f finding.Finding) finding.Finding {
-	f.Action = action.For(f.Reason).Name
+	f.Action = action.For(f.Reason)[0].Name
 	return f
 }
 

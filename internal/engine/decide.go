@@ -52,7 +52,7 @@ type Step struct {
 // Decide diagnoses, reviews and authorizes. It is pure.
 func Decide(s *diagnose.Snapshot, rules Rules) *Decision {
 	d := &Decision{Diagnosis: diagnose.Diagnose(s), Rules: rules}
-	action.Assign(d.Findings)
+	action.Assign(d.Findings, func(name v1alpha1.Action) bool { return rules.Policy.Refusal(name) == "" })
 	d.Repairs = Review(d.Diagnosis, rules)
 	for _, a := range action.All {
 		if step := d.authorize(a); len(step.Subjects) > 0 {

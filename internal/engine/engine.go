@@ -41,6 +41,7 @@ type Setup struct {
 type Web interface {
 	Manifest(ctx context.Context, server rancher.Server, id, token string, patience time.Duration) (*rancher.Manifest, error)
 	Certificates(ctx context.Context, server rancher.Server, look bool) rancher.Certificates
+	LikeAnAgent() bool
 	rancher.Pinger
 }
 

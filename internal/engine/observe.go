@@ -128,7 +128,7 @@ func (p pass) observeChild(ctx context.Context, seen *observation) error {
 	defer cancel()
 	s := &agent.Snapshot{
 		Rancher: seen.Registration.Link.Cluster, Server: seen.Server, Memory: seen.Memory,
-		StuckAfter: p.StuckAfter, ConnectGrace: p.ImportGrace,
+		StuckAfter: p.StuckAfter, ConnectGrace: p.ImportGrace, PingsLikeAnAgent: p.Web.LikeAnAgent(),
 	}
 	var fleetSnapshot *fleet.Snapshot
 	read.Together(

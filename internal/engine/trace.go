@@ -90,6 +90,8 @@ func (w tracedWeb) PingSince(ctx context.Context, server rancher.Server, notBefo
 	return trace.Other(ctx, trace.Rancher, "/ping", func() error { return w.web.PingSince(ctx, server, notBefore) })
 }
 
+func (w tracedWeb) LikeAnAgent() bool { return w.web.LikeAnAgent() }
+
 // Certificates is not traced: its handshake is the whole fleet's, and no request.
 func (w tracedWeb) Certificates(ctx context.Context, server rancher.Server, look bool) rancher.Certificates {
 	return w.web.Certificates(ctx, server, look)

@@ -53,7 +53,7 @@ var order = []*Entry{
 	RancherUnavailable, AgentNotRunning, RancherRecordMismatch, RancherCredentialsRefused, TunnelWedged, RancherDisconnected, RancherNotReady, AgentConnecting,
 	WebhookUnreachable, AgentRestarting, AgentFlapping, APIServiceUnavailable,
 	CleanupJobStuck, RancherDeployFailing, AgentVersionSkew, RedeployPending,
-	FleetAgentMissing, FleetAgentNotRunning, FleetRegistrationFailing, FleetReleaseStuck, FleetAgentSilent, FleetOwnerConflict,
+	FleetAgentMissing, FleetAgentNotRunning, FleetRegistrationFailing, FleetReleaseStuck, FleetAgentSilent, FleetAgentOutdated, FleetOwnerConflict,
 	MachineNotJoined,
 	RancherCertificateExpiring, KubeconfigExpiring, AgentTokenExpiring,
 	ManifestUnavailable, RepairFailed, RepairLoop, RepairHeld, PolicyUnreadable, CheckIncomplete,

@@ -21,6 +21,8 @@ type Finding struct {
 	RecheckAt time.Time
 	// ReportedOnly is true if the action for its reason would not help in this case.
 	ReportedOnly bool
+	// Unfit names those of its reason's actions that are not for this case.
+	Unfit []v1alpha1.Action
 	// Contained is true of a Warning that makes its own condition false, as an Error would, and leaves Ready alone.
 	Contained bool
 	// Rival is the field manager that last wrote the faulty field, if that is known.
@@ -60,6 +62,12 @@ func (f Finding) WithRemedy(remedy string) Finding {
 func (f Finding) ReportOnly(remedy string) Finding {
 	f.ReportedOnly = true
 	return f.WithRemedy(remedy)
+}
+
+// NotBy leaves the repair to the other actions of its reason.
+func (f Finding) NotBy(name v1alpha1.Action) Finding {
+	f.Unfit = append(slices.Clip(f.Unfit), name)
+	return f
 }
 
 // From records what the repair is made from. When that changes, the repair is a new one and

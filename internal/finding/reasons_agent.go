@@ -67,7 +67,7 @@ var (
 	CAChecksumMismatch = &Entry{
 		Reason: "CAChecksumMismatch", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
-		Meaning:   "CATTLE_CA_CHECKSUM differs from the cacerts setting, so the agent exits at start or does not trust Rancher. While the cluster is connected it is a Warning, and the running agent is left alone.",
+		Meaning:   "CATTLE_CA_CHECKSUM differs from the cacerts setting, so the agent exits at start or does not trust Rancher. While the cluster is connected it is a Warning, and the agent is restarted only if Remora has verified Rancher with cacerts, as the agent will.",
 		Remedy:    "Set CATTLE_CA_CHECKSUM to the second checksum in the message.",
 	}
 	ServiceAccountReplaced = &Entry{
@@ -85,7 +85,7 @@ var (
 	ServerURLMismatch = &Entry{
 		Reason: "ServerURLMismatch", Area: ClusterAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.AgentHealthyCondition,
-		Meaning:   "The agent belongs to this Rancher installation and uses another URL than server-url. A copy of this Rancher, restored elsewhere, looks the same, so nothing else is repaired. While the cluster is connected it is a Warning, and the agent is left alone.",
+		Meaning:   "The agent belongs to this Rancher installation and uses another URL than server-url. A copy of this Rancher, restored elsewhere, looks the same, so nothing else is repaired. While the cluster is connected it is a Warning, and RepointAgent leaves the agent alone.",
 		Remedy:    "If server-url is where the cluster belongs, put it into CATTLE_SERVER and into the key url of the agent's credentials Secret. " + RestartAgent,
 	}
 	ForeignAgent = &Entry{

@@ -24,6 +24,12 @@ var (
 		Meaning:   "The Fleet agent exists, and its check-in (every 15 minutes by default) is late by a whole interval and by --stuck-after. The message names the cause, such as `Unauthorized` after a restore of Rancher. It is not redeployed for a fault of its pod or of the network.",
 		Remedy:    redeployFleetAgent,
 	}
+	FleetAgentOutdated = &Entry{
+		Reason: "FleetAgentOutdated", Area: FleetAgent, Severity: v1alpha1.SeverityWarning,
+		Condition: v1alpha1.FleetAgentHealthyCondition,
+		Meaning:   "By Fleet's record, its agent was deployed with another address than server-url, or another CA than cacerts, and is cut off once those stop working. It is an Info where Fleet itself is configured so, which may be deliberate.",
+		Remedy:    "Fleet redeploys the agent by itself, through Rancher's tunnel. If this lasts in a connected cluster, restart Deployment cattle-fleet-system/fleet-controller in the management cluster, which then looks at every cluster again.",
+	}
 	FleetReleaseStuck = &Entry{
 		Reason: "FleetReleaseStuck", Area: FleetAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.FleetAgentHealthyCondition,

@@ -68,6 +68,9 @@ func NewWeb(address string, extraCA []byte, downloads int) (*Web, error) {
 	return &Web{address: address, extraCA: extraCA, downloads: semaphore.NewWeighted(int64(min(downloads, MaxDownloads)))}, nil
 }
 
+// LikeAnAgent reports whether requests go to server-url, and trust no CA that an agent would not.
+func (w *Web) LikeAnAgent() bool { return w.address == "" && w.extraCA == nil }
+
 // origin drops the path, as Rancher does for manifest URLs.
 func origin(address string) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(address))

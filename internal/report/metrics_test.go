@@ -156,7 +156,9 @@ func TestSeriesAreAThousandPlusOneForEachUnhealthyClusterOrWarning(t *testing.T)
 	var lanes []report.Lane
 	var findings []v1alpha1.Finding
 	for _, e := range finding.All() {
-		lanes = append(lanes, report.Lane{Reason: e.Reason})
+		if len(action.For(e.Reason)) > 0 {
+			lanes = append(lanes, report.Lane{Reason: e.Reason})
+		}
 		for _, severity := range []v1alpha1.Severity{v1alpha1.SeverityError, v1alpha1.SeverityWarning, v1alpha1.SeverityInfo} {
 			findings = append(findings, v1alpha1.Finding{Reason: e.Reason, Severity: severity}, v1alpha1.Finding{Reason: e.Reason, Severity: severity})
 		}

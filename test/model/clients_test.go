@@ -186,6 +186,8 @@ func (web web) Manifest(ctx context.Context, _ rancher.Server, _, token string, 
 	return parsedManifest(token), nil
 }
 
+func (web) LikeAnAgent() bool { return true }
+
 func (web web) PingSince(context.Context, rancher.Server, time.Time) error {
 	web.w.mu.Lock()
 	defer web.w.mu.Unlock()

@@ -69,6 +69,7 @@ spec:
                   - AdoptRebuiltCluster
                   - DeleteStuckCleanupJob
                   - UnblockNamespace
+                  - UpdateServerURL
                   - RepointAgent
                   - RestoreObjects
                   - RecreateImmutable
@@ -153,6 +154,7 @@ spec:
                   - AdoptRebuiltCluster
                   - DeleteStuckCleanupJob
                   - UnblockNamespace
+                  - UpdateServerURL
                   - RepointAgent
                   - RestoreObjects
                   - RecreateImmutable

@@ -80,16 +80,20 @@ func reason(e *finding.Entry) Topic {
 		severity += ". Ready is not affected."
 	}
 	t := Topic{Name: string(e.Reason), Brief: string(e.Severity), Text: e.Meaning, Facts: []Fact{{"Severity", severity}, {"Remedy", e.Remedy}}}
-	a := action.For(e.Reason)
-	if a == nil {
+	var names []string
+	for _, a := range action.For(e.Reason) {
+		name := string(a.Name)
+		t.Facts = append(t.Facts, Fact{"Action", name + ". " + runs(a) + " " + braked(e.Reason, a.Name)})
+		if a.OptIn {
+			name += " (opt-in)"
+		}
+		names = append(names, name)
+	}
+	if names == nil {
 		t.Facts = append(t.Facts, Fact{"Action", "None. It is only reported."})
-		return t
+	} else {
+		t.Brief += ", repaired by " + strings.Join(names, " or ")
 	}
-	t.Brief += ", repaired by " + string(a.Name)
-	if a.OptIn {
-		t.Brief += " (opt-in)"
-	}
-	t.Facts = append(t.Facts, Fact{"Action", string(a.Name) + ". " + runs(a) + " " + braked(e.Reason, a.Name)})
 	return t
 }
 

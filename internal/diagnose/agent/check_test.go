@@ -49,6 +49,8 @@ func TestCheck(t *testing.T) {
 		bare             = all(noNamespace, without(roleRef), without(bindingRef))
 		behind           = all(serverAt("v2.16.0"), sinceLongAgo)
 		slowClock   edit = func(w *world) { w.Skew = -15 * time.Minute }
+		rotatedCA        = all(newCA, env(rancher.EnvCAChecksum, "old"))
+		triedCA     edit = func(w *world) { w.PingsLikeAnAgent, w.Server.StrictTLS = true, true }
 		grace       edit = func(w *world) { w.ConnectGrace = 2 * time.Minute }
 		noSettings  edit = func(w *world) { w.Server = rancher.Server{Missing: []string{"server-url", "install-uuid", "cacerts"}} }
 		stuck            = terminatingFor(time.Hour, "controller.cattle.io/namespace-auth")
@@ -103,8 +105,12 @@ func TestCheck(t *testing.T) {
 		"nor if it has our token":                       {all(without(Ref), without(roleRef), without(bindingRef), neverSeen), "AgentMissing:RestoreObjects"},
 		"an unknown token is not stale":                 {all(credential("token", "old"), func(w *world) { w.TokenOwner = read.Failed[string](errors.New("403")) }), "CheckIncomplete"},
 
-		"a new CA leaves a connected agent alone": {newCA, "CAChecksumMismatch"},
-		"a cacerts that is no PEM is not written": {all(disconnected, func(w *world) { w.Server.CACerts = "oops" }), "CAChecksumMismatch"},
+		"a connected agent gets a CA that Remora has tried": {all(rotatedCA, triedCA), "CAChecksumMismatch:CorrectAgent"},
+		"not one that it has not":                           {rotatedCA, "CAChecksumMismatch"},
+		"nor if it starts without a checksum":               {all(rotatedCA, triedCA, env(rancher.EnvCAChecksum, "")), "CAChecksumMismatch"},
+		"nor if it has an address of its own":               {all(rotatedCA, triedCA, agentEnv(rancher.EnvServer, "https://inside.example.com")), "CAChecksumMismatch"},
+		"nor if it is stricter than Remora was":             {all(rotatedCA, triedCA, env(rancher.EnvStrictVerify, "true"), func(w *world) { w.Server.StrictTLS = false }), "CAChecksumMismatch"},
+		"a cacerts that is no PEM is not written":           {all(disconnected, func(w *world) { w.Server.CACerts = "oops" }), "CAChecksumMismatch"},
 		"our own bad checksum is taken back under an old pod": {all(env(rancher.EnvCAChecksum, "bad"), rolling, func(w *world) {
 			w.Memory.Repaired[finding.CAChecksumMismatch.Reason] = finding.Attempt{Outcome: v1alpha1.OutcomeFailed}
 		}), "CAChecksumMismatch:CorrectAgent"},
@@ -116,7 +122,9 @@ func TestCheck(t *testing.T) {
 		"a neighbour's token is foreign":             {all(credential("token", "neighbourtoken"), disconnected), "ForeignAgent:RepointAgent"},
 		"so is another installation at the same URL": {all(otherInstall, credential("token", "theirs"), disconnected), "ForeignAgent:RepointAgent"},
 		"another URL of ours holds other repairs":    {all(otherURL, without(secretRef), newCA, disconnected), "ServerURLMismatch:RepointAgent ObjectMissing"},
-		"and is itself held while connected":         {otherURL, "ServerURLMismatch"},
+		"with our token the URL is updated":          {all(otherURL, disconnected), "ServerURLMismatch:UpdateServerURL"},
+		"also while connected":                       {otherURL, "ServerURLMismatch:UpdateServerURL"},
+		"without it a connected agent is left alone": {all(otherURL, credential("token", "old")), "ServerURLMismatch"},
 		"a rebuilt child gets no agent":              {all(rebuilt, noNamespace), "ChildIdentityChanged:AdoptRebuiltCluster NamespaceMissing"},
 		"unless someone has connected one":           {rebuilt, ""},
 		"a running cleanup holds all":                {all(cleanupJob(time.Second, 0), noNamespace), "CleanupInProgress NamespaceMissing"},

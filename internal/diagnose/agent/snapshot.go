@@ -39,6 +39,8 @@ type Snapshot struct {
 	Skew time.Duration
 	// ConnectGrace is how long a new pod has to connect.
 	ConnectGrace time.Duration
+	// PingsLikeAnAgent is true if Rancher's answer to Remora shows that cacerts fits what agents are served.
+	PingsLikeAnAgent bool
 	// Pairing is set once the child has been read.
 	Pairing target.Pairing
 	// Outage is why Rancher does not answer or, for a cluster that it calls connected, why it counts as down.

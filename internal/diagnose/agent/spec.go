@@ -127,13 +127,13 @@ func caChecksumMismatch(s *Snapshot, _ time.Time) []finding.Finding {
 	}
 	f := finding.CAChecksumMismatch.On(Ref, "CATTLE_CA_CHECKSUM is %q, and the checksum of the cacerts setting is %q, so the agent cannot start or cannot trust Rancher.",
 		text.Clean(have, 64), want).Sharing(want)
-	switch {
+	switch doubt := s.doubtAboutCA(container); {
 	case want != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(s.Server.CACerts)):
 		f = f.ReportOnly("The cacerts setting holds no PEM certificate, and no agent can start with it. " + finding.ChangeCACerts)
 	case want == "" && StrictTLS(container) && (s.Server.StrictTLS || s.Overridden(rancher.EnvStrictVerify)):
 		f = f.ReportOnly("The cacerts setting is empty while TLS verification is strict, and no agent can start that way. For a public CA, set agent-tls-mode to system-store. " + finding.ChangeCACerts)
-	case s.Rancher.Connected() && (rolledOut(d) || !s.leftUnconfirmed(finding.CAChecksumMismatch)):
-		f = f.ReportOnly("The running agent is left alone while it is connected, and corrected when it no longer is. To do it sooner, annotate the Rancher cluster io.cattle.agent.force.deploy=true.")
+	case s.Rancher.Connected() && doubt != "" && (rolledOut(d) || !s.leftUnconfirmed(finding.CAChecksumMismatch)):
+		f = f.ReportOnly(doubt + ", so the running agent is left alone while it is connected, and corrected when it no longer is. To do it sooner, annotate the Rancher cluster io.cattle.agent.force.deploy=true.")
 	case want == "" && StrictTLS(container):
 		f.Message += " STRICT_VERIFY is true as well, although agent-tls-mode is not strict."
 	}
@@ -141,6 +141,20 @@ func caChecksumMismatch(s *Snapshot, _ time.Time) []finding.Finding {
 		f = f.As(v1alpha1.SeverityWarning)
 	}
 	return one(s.blame(f, rancher.EnvCAChecksum))
+}
+
+// doubtAboutCA says why a new checksum may cost a connected agent more than it gains, or nothing.
+// Without such a doubt, the ping before every disruptive repair shows that the agent will come back.
+func (s *Snapshot) doubtAboutCA(container *corev1.Container) string {
+	switch {
+	case rancher.EnvValue(container.Env, rancher.EnvCAChecksum) == "":
+		return "An agent without a checksum starts whatever cacerts holds"
+	case !s.PingsLikeAnAgent:
+		return "With --rancher-url or --rancher-ca-file, Remora cannot tell whether cacerts fits the certificate that agents get"
+	case s.Overridden(rancher.EnvServer), s.Server.CACerts != "" && StrictTLS(container) && !s.Server.StrictTLS:
+		return "This agent has an address or a TLS mode of its own, with which Remora has not tried cacerts"
+	}
+	return ""
 }
 
 // leftUnconfirmed reports whether our last repair for the reason never worked. An old pod may

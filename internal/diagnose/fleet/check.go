@@ -32,6 +32,7 @@ func Check(s *Snapshot, now time.Time) finding.Verdict {
 			v.Findings[i] = f.ReportOnly(obstacle + " " + f.Remedy)
 		}
 	}
+	agentOutdated(s, &v)
 	if err := s.Err(); err != nil {
 		v.Undecided = "Something could not be read: see CheckIncomplete."
 		v.Add(finding.CheckIncomplete.On(ref(s.Cluster()), "Part of the Fleet agent's check was skipped: %v.", err))

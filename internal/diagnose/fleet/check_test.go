@@ -109,6 +109,12 @@ func seen(d time.Duration) edit {
 	return func(s *Snapshot) { s.Cluster().Status.Agent.LastSeen = ago(d) }
 }
 
+func deployedWith(address, caHash string) edit {
+	return func(s *Snapshot) {
+		s.Server.CACerts, s.Cluster().Status.APIServerURL, s.Cluster().Status.APIServerCAHash = "CA\n", address, caHash
+	}
+}
+
 func missing(s *Snapshot) { s.Workload = read.Absent[Workload]() }
 
 func unregistered(s *Snapshot) {
@@ -163,8 +169,11 @@ func TestCheck(t *testing.T) {
 		silent   = "FleetAgentSilent/"
 		failing  = "FleetRegistrationFailing/"
 		gone     = "FleetAgentMissing/"
-		redeploy = "RedeployFleetAgent"
-		notFound = "Failed to register agent: the server could not find the requested resource (post clusterregistrations.meta.k8s.io)"
+		outdated = "FleetAgentOutdated/"
+		// Fleet's hashes of "CA\n" and of nothing.
+		ourCA, noCA = "be474358f237cf3d06074c22a2fcc61f540f90336ac48e3d44903f81", "a7408a8b23aff882d8b95165eb24c3a6b519468539eb2b3072f529cb"
+		redeploy    = "RedeployFleetAgent"
+		notFound    = "Failed to register agent: the server could not find the requested resource (post clusterregistrations.meta.k8s.io)"
 	)
 	both := func(address string) edit {
 		return func(s *Snapshot) {
@@ -178,6 +187,14 @@ func TestCheck(t *testing.T) {
 		want, says string
 	}{
 		"a healthy agent has no bootstrap Secret": {healthy(), "", ""},
+
+		"an agent with Rancher's address and CA is current": {healthy(deployedWith(serverURL+"/", ourCA)), "", ""},
+		"as is one with no CA, in either form":              {healthy(deployedWith(serverURL, noCA), func(s *Snapshot) { s.Server.CACerts = "" }), "", ""},
+		"a former address is outdated":                      {healthy(deployedWith("https://old.example.com", ourCA)), outdated, "address https://old.example.com, not " + serverURL},
+		"so is a former CA":                                 {healthy(deployedWith(serverURL, noCA)), outdated, "has another CA"},
+		"Fleet's own address may lag":                       {healthy(deployedWith(serverURL, ourCA), func(s *Snapshot) { s.Server.URL = "https://new.example.com" }), outdated, "another address than"},
+		"and its own CA":                                    {healthy(deployedWith(serverURL, ourCA), func(s *Snapshot) { s.Server.CACerts = "new" }), outdated, "another CA than"},
+		"but not by white space":                            {healthy(deployedWith(serverURL, ourCA), func(s *Snapshot) { s.Server.CACerts = "CA" }), "", ""},
 
 		"pending-install is stuck":           {healthy(history(time.Hour, "1:pending-install")), reset, "cannot re-use a name"},
 		"pending-rollback is stuck":          {healthy(history(time.Hour, "1:failed", "2:pending-rollback")), reset, ""},

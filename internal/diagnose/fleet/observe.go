@@ -63,7 +63,7 @@ func Observe(ctx context.Context, s *Snapshot, child Child, live client.Reader, 
 	}
 	w, exists := s.Workload.Found()
 	silent := exists && !now.Before(s.silentAt())
-	if silent || s.Workload.Absent() {
+	if silent || s.Workload.Absent() || s.mayBeOutdated() {
 		s.Config = readConfig(ctx, live, s.Cluster())
 	}
 	pods := func() {
@@ -192,9 +192,10 @@ func readBootstrap(ctx context.Context, child client.Reader, namespace string) r
 	})
 }
 
+const configMap = "ConfigMap " + defaultNamespace + "/fleet-controller"
+
 // readConfig follows Fleet's import.go: the kubeconfig Secret first, and then the controller's ConfigMap.
 func readConfig(ctx context.Context, live client.Reader, c *rancherv3.FleetCluster) read.Result[Config] {
-	const configMap = "ConfigMap " + defaultNamespace + "/fleet-controller"
 	var config Config
 	if c.Spec.KubeConfigSecret != "" {
 		result := read.Get[corev1.Secret](ctx, live, cmp.Or(c.Spec.KubeConfigSecretNamespace, c.Namespace), c.Spec.KubeConfigSecret)

@@ -71,7 +71,7 @@ func (s *Snapshot) registrationCause(logged workload.Cause, last string, now tim
 		return cause{what: "it has no working credentials, and Secret " + bootstrapName + ", with which it would get new ones, is gone"}
 	case !rancher.SameURL(bootstrap.URL, config.URL):
 		return cause{what: fmt.Sprintf("Secret %s is stale: its apiServerURL is %s, and %s has %s", bootstrapName, address, config.Source, text.URL(config.URL))}
-	case !slices.Equal(strings.Fields(bootstrap.CA), strings.Fields(config.CA)):
+	case !sameCA(bootstrap.CA, config.CA):
 		return cause{what: fmt.Sprintf("Secret %s is stale: its apiServerCA for %s is not the CA that Fleet is configured with", bootstrapName, address)}
 	case rejected(logged):
 		return cause{what: fmt.Sprintf("%s rejects the token in Secret %s (Unauthorized)", address, bootstrapName)}

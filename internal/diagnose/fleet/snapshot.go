@@ -38,7 +38,7 @@ type Snapshot struct {
 	// Bundle is read while the release is blocked, or its repair unconfirmed.
 	Bundle read.Result[*rancherv3.BundleDeployment]
 
-	// These are read only when the agent is missing or silent, and its pods also when they are in doubt.
+	// These are read only when the agent is missing or silent, Config also when it may be outdated, and its pods when they are in doubt.
 	Config read.Result[Config]
 	// Credentials is the Secret that a registration leaves behind. Only its presence matters.
 	Credentials read.Result[*corev1.Secret]
@@ -64,9 +64,6 @@ type Workload struct {
 	// Unready is true if it has fewer ready pods than it is to have.
 	Unready bool
 }
-
-// Endpoint is where an agent registers. It is compared, and never contacted.
-type Endpoint struct{ URL, CA string }
 
 // Config is what a redeploy would give the agent.
 type Config struct {

@@ -19,21 +19,33 @@ import (
 	"github.com/remora/remora/test/lab/rancher"
 )
 
-func TestF05_ChangedCAIsCorrectedOnceTheAgentIsCutOff(t *testing.T) {
+func TestF05_ChangedCAIsCorrectedBeforeTheAgentIsCutOff(t *testing.T) {
 	f := importedAlone(t, rancher.Options{})
 	f.startHealthy()
 	want := f.agent()
 
+	// A cacerts that does not fit Rancher's certificate would lock the agent out.
+	f.Must(f.Rancher.SetSetting(f.ctx, "cacerts", rancher.UnrelatedCA()))
+	f.wait("the correction waits", func() bool { return f.status().Finding("CAChecksumMismatch").HeldBy == v1alpha1.HeldByOutage })
+	f.expectNoWrite()
+
 	// A bundle of two CAs, saved without its final newline.
 	bundle := string(f.Rancher.CA()) + rancher.UnrelatedCA()
 	f.Must(f.Rancher.SetSetting(f.ctx, "cacerts", strings.TrimSuffix(bundle, "\n")))
+	f.expectRepair("CAChecksumMismatch", v1alpha1.CorrectAgent, patchAgent)
+	lab.SetEnv("CATTLE_CA_CHECKSUM", fmt.Sprintf("%x", sha256.Sum256([]byte(bundle))))(want)
+	f.Expect(f.agent().Spec).To(Equal(want.Spec))
+}
+
+func TestF05_ACAThatRemoraHasNotTriedWaitsUntilTheAgentIsCutOff(t *testing.T) {
+	f := importedAlone(t, rancher.Options{})
+	f.startHealthy("--rancher-url=" + f.Rancher.OtherURL())
+	f.Must(f.Rancher.SetSetting(f.ctx, "cacerts", string(f.Rancher.CA())+rancher.UnrelatedCA()))
 	f.Expect(f.waitFinding("CAChecksumMismatch", "left alone while it is connected").Severity).To(Equal(v1alpha1.SeverityWarning))
 	f.expectNoWrite()
 
 	f.restartAgent()
 	f.expectRepair("CAChecksumMismatch", v1alpha1.CorrectAgent, patchAgent)
-	lab.SetEnv("CATTLE_CA_CHECKSUM", fmt.Sprintf("%x", sha256.Sum256([]byte(bundle))))(want)
-	f.Expect(f.agent().Spec).To(Equal(want.Spec))
 }
 
 func TestF05_PublicCAMeansAnEmptyChecksum(t *testing.T) {

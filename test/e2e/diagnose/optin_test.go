@@ -73,16 +73,23 @@ func TestF10_ForeignAgentIsRepointedOnceAllowed(t *testing.T) {
 func TestF10_OldServerURLIsRepointedOnceItStopsWorking(t *testing.T) {
 	f := importedAlone(t, rancher.Options{})
 	f.startHealthy()
-	allowed := f.policy("early", "allow: [RepointAgent]")
+	f.policy("repoint", "allow: [RepointAgent]")
 	f.Must(f.Rancher.SetSetting(f.ctx, "server-url", f.Rancher.OtherURL()))
-	f.Expect(f.waitFinding("ServerURLMismatch", "connected, so the agent is left alone").Severity).To(Equal(v1alpha1.SeverityWarning))
+	f.Expect(f.waitFinding("ServerURLMismatch", "The cluster is connected").Severity).To(Equal(v1alpha1.SeverityWarning))
 	f.expectNoWrite()
-	f.Must(f.Client.Delete(f.ctx, allowed))
-	f.pass()
 
 	f.Rancher.RetireURL(f.Rancher.URL())
-	f.expectOptIn("ServerURLMismatch", v1alpha1.RepointAgent)
 	f.expectRepair("ServerURLMismatch", v1alpha1.RepointAgent, createCredentials, patchAgent, askRancher)
+	f.Expect(f.credentials().Data["url"]).To(BeEquivalentTo(f.Rancher.OtherURL()))
+	f.Expect(lab.Env(f.agent(), "CATTLE_SERVER")).To(Equal(f.Rancher.OtherURL()))
+}
+
+func TestAConnectedAgentFollowsServerURLOnceAllowed(t *testing.T) {
+	f := importedAlone(t, rancher.Options{})
+	f.startHealthy()
+	f.Must(f.Rancher.SetSetting(f.ctx, "server-url", f.Rancher.OtherURL()))
+	f.expectOptIn("ServerURLMismatch", v1alpha1.UpdateServerURL)
+	f.expectRepair("ServerURLMismatch", v1alpha1.UpdateServerURL, createCredentials, patchAgent)
 	f.Expect(f.credentials().Data["url"]).To(BeEquivalentTo(f.Rancher.OtherURL()))
 	f.Expect(lab.Env(f.agent(), "CATTLE_SERVER")).To(Equal(f.Rancher.OtherURL()))
 }

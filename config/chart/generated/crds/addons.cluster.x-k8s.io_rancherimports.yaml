@@ -164,6 +164,7 @@ spec:
                       - AdoptRebuiltCluster
                       - DeleteStuckCleanupJob
                       - UnblockNamespace
+                      - UpdateServerURL
                       - RepointAgent
                       - RestoreObjects
                       - RecreateImmutable
@@ -318,6 +319,7 @@ spec:
                       - AdoptRebuiltCluster
                       - DeleteStuckCleanupJob
                       - UnblockNamespace
+                      - UpdateServerURL
                       - RepointAgent
                       - RestoreObjects
                       - RecreateImmutable
