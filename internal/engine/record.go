@@ -151,10 +151,16 @@ func list(listed, writes []v1alpha1.Write) []v1alpha1.Write {
 // resolveWrites settles what the objects tell of writes whose answers were lost. Until it is final, one that
 // has not arrived may still be on its way, perhaps from another process.
 func resolveWrites(r v1alpha1.Repair, objects map[string]metav1.Object, final bool) v1alpha1.Repair {
+	untouched := map[string]bool{}
 	for i, w := range r.Writes {
-		// An object that was written twice tells only of the last time.
+		// An object that has not changed since before one write has not had a later one either.
+		state := tell(w, objects)
+		if w.State == v1alpha1.WriteUnknown && (untouched[w.Object] || state == v1alpha1.WriteNotMade) {
+			state, untouched[w.Object] = v1alpha1.WriteNotMade, true
+		}
+		// One that has changed tells only of the last time.
 		last := !slices.ContainsFunc(r.Writes[i+1:], func(later v1alpha1.Write) bool { return later.Object == w.Object && later.MayBeMade() })
-		if state := tell(w, objects); last && state != w.State && (final || state == v1alpha1.WriteMade) {
+		if state != w.State && (state == v1alpha1.WriteMade && last || state == v1alpha1.WriteNotMade && final) {
 			r.Writes[i].State, r.Writes[i].Before = state, v1alpha1.Revision{}
 			if state == v1alpha1.WriteMade {
 				r.Writes[i].Error = ""

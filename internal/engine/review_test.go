@@ -145,3 +145,25 @@ func TestALongListOfWritesKeepsItsLastAndCountsTheRest(t *testing.T) {
 	g.Expect(r).To(And(HaveField("Writes", HaveLen(maxWrites)), HaveField("UnlistedWrites", BeEquivalentTo(150)), HaveField("Outcome", v1alpha1.OutcomeApplied)))
 	g.Expect(r.Writes[maxWrites-1].Object).To(Equal("ConfigMap 249"))
 }
+
+func TestAnUnchangedObjectHasHadNeitherHalfOfARecreate(t *testing.T) {
+	const object, unknown, notMade = "ClusterRoleBinding a", v1alpha1.WriteUnknown, v1alpha1.WriteNotMade
+	for name, tc := range map[string]struct {
+		version string
+		final   bool
+		want    v1alpha1.WriteState
+	}{
+		"unchanged":                       {"1", true, notMade},
+		"the delete may be on its way":    {"1", false, unknown},
+		"another's edit tells of neither": {"2", true, unknown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := v1alpha1.Repair{Writes: []v1alpha1.Write{
+				{Verb: v1alpha1.Delete, Object: object, State: unknown, Before: v1alpha1.Revision{UID: "u", ResourceVersion: "1"}},
+				{Verb: v1alpha1.Create, Object: object, State: unknown},
+			}}
+			r = resolveWrites(r, map[string]metav1.Object{object: &metav1.ObjectMeta{UID: "u", ResourceVersion: tc.version}}, tc.final)
+			NewWithT(t).Expect(r.Writes).To(HaveEach(HaveField("State", tc.want)))
+		})
+	}
+}
