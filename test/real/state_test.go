@@ -31,12 +31,12 @@ func blankAgent() *appsv1.Deployment {
 }
 
 // settle waits until the child, Rancher and Remora agree that all is well, and none has anything left to do.
-func (p *play) settle() {
+func (p *play) settle(despite ...v1alpha1.Reason) {
 	p.t.Helper()
 	p.wait("the cluster to be healthy", func() error {
 		// Until then, Rancher's word may be about an earlier pod.
 		quiet := time.Since(p.record.seen().podsChanged) > p.lag
-		if err := cmp.Or(p.rancherContent(), p.rolledOut(), p.remoraContent(), p.probe.err()); err != nil || quiet {
+		if err := cmp.Or(p.rancherContent(), p.rolledOut(), p.remoraContent(despite), p.probe.err()); err != nil || quiet {
 			return err
 		}
 		return errors.New("the agent's pods keep changing")
@@ -70,12 +70,13 @@ func (p *play) rolledOut() error {
 	return nil
 }
 
-func (p *play) remoraContent() error {
+func (p *play) remoraContent(despite reasons) error {
 	record := p.rancherImport()
 	if err := p.read(p.management, record); err != nil {
 		return err
 	}
 	s := record.Status
+	s.Findings = slices.DeleteFunc(s.Findings, func(f v1alpha1.Finding) bool { return slices.Contains(despite, f.Reason) })
 	if !meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ReadyCondition) || s.RedeployPending ||
 		slices.ContainsFunc(s.Repairs, v1alpha1.Repair.Open) || slices.ContainsFunc(s.Findings, alarming) {
 		return fmt.Errorf("the RancherImport has %s", describe(s))

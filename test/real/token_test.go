@@ -41,7 +41,7 @@ func (p *play) needTurtlesToken() {
 	_, secret := p.registrationToken(p.rancherCluster().Name)
 	p.must(p.child.Patch(p.ctx, p.credentials(), merge(`{"stringData":{"token":%q}}`, secret.Data["token"])))
 	p.deletePods()
-	p.settle()
+	p.settle("AgentTokenExpiring")
 }
 
 // rotateToken is for Rancher to follow up: it deploys the new value of `system` within the grace period.

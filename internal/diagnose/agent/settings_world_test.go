@@ -48,7 +48,7 @@ func ranchersDeploy(w *world) {
 	pod.Tolerations = append([]corev1.Toleration{controlPlane}, spec.Customization.AppendTolerations...)
 
 	status := &w.Rancher.Status
-	status.AgentImage, status.AppliedAgentEnvVars = c.Image, append(defaults, spec.AgentEnvVars...)
+	status.AgentImage, status.AppliedAgentEnvVars = c.Image, slices.Concat(defaults, spec.AgentEnvVars)
 	status.AppliedCustomization = *spec.Customization.DeepCopy()
 }
 

@@ -136,6 +136,10 @@ func TestLostEvidenceNeverCountsInFavourOfAWrite(t *testing.T) {
 		c.awaitDisconnect(t)
 
 		s.Must(c.SetKubeconfig(ctx, fresh.Kubeconfig(fresh.IssueToken(lab.RemoraUser))))
+		g.Expect(exits(t, 1, repair(c))).To(ContainSubstring("its CA could not be compared"))
+		s.Must(fresh.Seed(&corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": fixture.NewCA()},
+		}))
 		g.Expect(exits(t, 1, repair(c))).To(And(ContainSubstring("ChildIdentityChanged"), ContainSubstring("does not have the CA")))
 		g.Expect(simulated{api: fresh}.writes()).To(BeZero())
 

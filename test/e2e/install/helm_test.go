@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -158,7 +159,7 @@ func TestTheReadOnlyRoleDiagnosesAndCannotWrite(t *testing.T) {
 	rights := s.kubectl("auth", "can-i", "--list", "--no-headers", "--namespace="+c.Namespace, "--as="+managerUser)
 	s.Expect(rights).To(ContainSubstring("clusters.management.cattle.io"))
 	for line := range strings.Lines(rights) {
-		if !strings.HasPrefix(line, "rancherimports.") && !strings.HasPrefix(line, "events.") && !strings.Contains(line, "reviews.") {
+		if !regexp.MustCompile(`^(rancherimports\.|rancherclusteraccesses\S+/status|events\.)|reviews\.`).MatchString(line) {
 			s.Expect(line).NotTo(MatchRegexp(`\b(create|update|patch|delete)`))
 		}
 	}

@@ -75,7 +75,7 @@ func (x *subject) stallFirstImport() {
 
 func TestF16_HandEditsAreLeftAloneAndSurviveARepair(t *testing.T) {
 	x := watched(t)
-	x.edit(lab.SetEnv("HTTPS_PROXY", "http://proxy.invalid:3128"), lab.SetEnv("NO_PROXY", ".svc"), func(agent *appsv1.Deployment) {
+	x.edit(lab.SetEnv("HTTPS_PROXY", "http://proxy.example.com:3128"), lab.SetEnv("NO_PROXY", ".svc"), func(agent *appsv1.Deployment) {
 		pod := &agent.Spec.Template.Spec
 		pod.HostAliases = []corev1.HostAlias{{IP: "192.0.2.1", Hostnames: []string{"rancher.invalid"}}}
 		pod.Containers = slices.Insert(pod.Containers, 0, corev1.Container{Name: "sidecar", Image: "sidecar"})

@@ -35,7 +35,7 @@ func TestTheRancherImportTellsTheStory(t *testing.T) {
 			x.finds("NamespaceMissing", HaveField("Severity", v1alpha1.SeverityError), HaveField("Object", "Namespace cattle-system"),
 				HaveField("Action", v1alpha1.RestoreObjects), HaveField("Remedy", Not(BeEmpty())))
 			x.Expect(x.kubectl("get", "rancherimports")).To(MatchRegexp(
-				`^NAME +CLUSTER +RANCHER ID +READY +REASON +AGE\n%[1]s +%[1]s +%[2]s +False +NamespaceMissing +\d\w+$`, x.Name, x.Rancher.ID))
+				`^NAME +CLUSTER +RANCHER ID +READY +REASON +AGE +POLICY +MODE\n%[1]s +%[1]s +%[2]s +False +NamespaceMissing +\d\w+ +Repair$`, x.Name, x.Rancher.ID))
 		})
 	})
 	x.step("the repair is in the history and in Events", func(x *subject) {

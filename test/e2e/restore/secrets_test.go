@@ -57,7 +57,7 @@ func TestATokenThatTheChildEchoesIsHidden(t *testing.T) {
 		&corev1.Secret{ObjectMeta: inAgentNamespace("probe"), Data: map[string][]byte{"token": []byte("probe")}})
 	x.remove(x.credentials())
 	x.start()
-	x.finds("RepairFailed", says("no room for [hidden]"))
+	x.finds("RepairFailed", says("- [hidden]"))
 
 	allow()
 	x.Eventually(x.writes).Should(ContainElement(createSecret), "a refused repair is tried again")
