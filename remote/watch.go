@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -210,13 +211,14 @@ func (w *objectWatch) watch(ctx context.Context, from string) (restless bool) {
 		opening.Stop()
 	}
 	body := &io.LimitedReader{R: response.Body}
-	for events := json.NewDecoder(body); response.StatusCode == http.StatusOK; {
+	// Each event is a line. A json.Decoder would keep a buffer for the longest, in every watch.
+	for lines := bufio.NewReaderSize(body, 256); response.StatusCode == http.StatusOK; {
 		body.N = maxEventBytes
 		var event struct {
 			Type   watch.EventType `json:"type"`
 			Object versioned       `json:"object"`
 		}
-		if events.Decode(&event) != nil {
+		if line, err := lines.ReadBytes('\n'); err != nil || json.Unmarshal(line, &event) != nil {
 			return false
 		}
 		switch event.Type {

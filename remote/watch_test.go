@@ -44,7 +44,7 @@ func TestAWatchMissesNothingSinceTheReadAndListsOnlyInDoubt(t *testing.T) {
 					w.WriteHeader(http.StatusForbidden)
 				default:
 					if object != "" && query.Get("resourceVersion") == "" {
-						_, _ = fmt.Fprintf(w, `{"type":"ADDED","object":%s}`, object)
+						_, _ = fmt.Fprintf(w, `{"type":"ADDED","object":%s}`+"\n", object)
 					}
 					_ = http.NewResponseController(w).Flush()
 					<-r.Context().Done()

@@ -17,6 +17,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
+	"github.com/remora/remora/internal/text"
 )
 
 // maxListed bounds each list from a child. An agent has two pods and eleven ReplicaSets.
@@ -107,6 +109,9 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 	s.Skew = c.Skew()
 	if s.KubeSystem.Absent() {
 		s.KubeSystem = read.Failed[*corev1.Namespace](errors.New("it has no namespace kube-system, so it is no whole cluster"))
+	}
+	if kubeSystem, ok := s.KubeSystem.Found(); ok {
+		kubeSystem.UID = types.UID(text.Short(string(kubeSystem.UID))) // It is stored and shown.
 	}
 	if s.Err() != nil {
 		return

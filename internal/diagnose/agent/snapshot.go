@@ -110,7 +110,7 @@ func (s *Snapshot) Err() error {
 // ChildUID tells one child from another.
 func (s *Snapshot) ChildUID() string {
 	if ns, ok := s.KubeSystem.Found(); ok {
-		return text.Short(string(ns.UID))
+		return string(ns.UID)
 	}
 	return ""
 }
