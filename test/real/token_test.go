@@ -47,6 +47,10 @@ func (p *play) needTurtlesToken() {
 // rotateToken is for Rancher to follow up: it deploys the new value of `system` within the grace period.
 func (p *play) rotateToken() {
 	fresh := p.rotate("system")
+	// Rancher compares the token only when the Rancher cluster changes, which an idle one may not.
+	for _, value := range []string{`"true"`, "null"} {
+		p.must(p.management.Patch(p.ctx, p.rancherCluster(), merge(`{"metadata":{"annotations":{"remora.addons.cluster.x-k8s.io/touched":%s}}}`, value)))
+	}
 	p.wait("Rancher to deploy the new token", func() error {
 		return unless(bytes.Equal(p.credentials().Data["token"], fresh), "the agent has the old one")
 	})
