@@ -75,6 +75,9 @@ func (b *Bundle) Add(ctx context.Context, t target.Target, pass func(context.Con
 	if r.secrets.overflowed() {
 		r.gap("logs, Events and objects", fmt.Sprintf("the cluster has more than %d KiB of secret values, which is more than they can be searched for", maxSecretBytes>>10))
 		gathered, r.objects = nil, nil
+	} else if r.secrets.unknown != "" {
+		r.gap("logs and Events", "they could not be searched for "+r.secrets.unknown)
+		gathered = nil
 	}
 
 	drafts, err := verdictDrafts(verdict)

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -148,4 +149,22 @@ func TestALongListIsCutAndSaysSo(t *testing.T) {
 	all := bundled(g, "", nodes)
 	g.Expect(strings.Count(all, "kind: Node\n")).To(Equal(maxOfKind))
 	g.Expect(all).To(HavePrefix("more of Node (child): a bundle has at most"))
+}
+
+func TestWhatCouldNotBeLearntIsKnownToBeMissing(t *testing.T) {
+	for name, tc := range map[string]struct {
+		read trace.Read
+		want string
+	}{
+		"a Secret that is refused": {trace.Read{What: "Secret a/b", Err: errors.New("403")}, "the values of Secret a/b"},
+		"a document that is large": {trace.Read{Answer: withData("config", strings.Repeat("a: b\n", maxDocument))}, "a value of more than 256 KiB"},
+		"another kind has none":    {trace.Read{What: "Service a/b", Err: errors.New("403")}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRecorder()
+			tc.read.From = trace.Child
+			r.observe(tc.read)
+			NewWithT(t).Expect(r.secrets.unknown).To(Equal(tc.want))
+		})
+	}
 }

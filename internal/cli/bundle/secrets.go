@@ -3,6 +3,7 @@ package bundle
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -35,6 +36,8 @@ type secrets struct {
 	// Of credentials no part may show. Other values are hidden where they stand whole: a part of one may be any word.
 	credentials, values sets.Set[string]
 	bytes               int
+	// unknown names a Secret or a value that was not learnt, and which free text may therefore hold.
+	unknown string
 }
 
 func newSecrets() *secrets {
@@ -96,6 +99,7 @@ func (s *secrets) keys(pem string) (found bool) {
 func (s *secrets) document(value string) bool {
 	var content map[string]any
 	if len(value) > maxDocument {
+		s.unknown = fmt.Sprintf("a value of more than %d KiB", maxDocument>>10)
 		return true
 	}
 	if read.CheckYAML([]byte(value)) != nil || yaml.Unmarshal([]byte(value), &content) != nil {
