@@ -260,6 +260,10 @@ func TestWhatKeepsComingBackIsCounted(t *testing.T) {
 		"a pod that is replaced":   {5 * time.Minute, newPod, "The agent has had a new pod 6 times in the last hour, and each cuts the cluster off for a while."},
 		"now and then is no fault": {25 * time.Minute, lost, ""},
 		"nor is Rancher's outage":  {5 * time.Minute, func(w *world, _ time.Time) { disconnected(w); w.Outage = errors.New("503") }, ""},
+		"nor is the first import": {10 * time.Second, func(w *world, now time.Time) {
+			w.Rancher.CreationTimestamp, w.ConnectGrace = metav1.NewTime(noon), 2*time.Minute
+			newPod(w, now)
+		}, ""},
 		"nor are our own repairs": {5 * time.Minute, func(w *world, now time.Time) {
 			w.Memory.Repaired["CredentialsStale"] = finding.Attempt{Time: now, UnderWay: true}
 			newPod(w, now)

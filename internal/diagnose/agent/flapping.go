@@ -10,7 +10,7 @@ import (
 	"github.com/remora/remora/internal/finding"
 )
 
-// flapsFrom is how often in an hour is too often. An import, or an upgrade of Rancher's three pods, stays below it.
+// flapsFrom is how often in an hour is too often. An upgrade of Rancher's three pods stays below it.
 const flapsFrom = 4
 
 func (s *Snapshot) unavailable() bool { return !s.Rancher.Connected() || s.RancherNotReady() }
@@ -25,14 +25,16 @@ func (s *Snapshot) losses(now time.Time) finding.Times {
 	return times.Recent(now).With(now)
 }
 
-// replacements is when the agent got new pods, other than by a repair. While one replica stays, so does the tunnel.
+// replacements is when the agent got new pods, other than by a repair or its first import. While one replica stays, so does the tunnel.
 func (s *Snapshot) replacements(now time.Time) finding.Times {
 	times, pods := finding.TimesOf(s.known(), v1alpha1.AgentReplaced), s.currentPods()
 	if len(pods) == 0 {
 		return times
 	}
 	oldest := slices.MinFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }).CreationTimestamp
-	if created := s.ourTime(oldest); now.Sub(created) >= finding.RecurrenceWindow || s.Memory.RepairingAt(created) || len(times) > 0 && !oldest.After(times[len(times)-1].Time) {
+	created := s.ourTime(oldest)
+	explained := s.Memory.RepairingAt(created) || created.Before(s.Rancher.CreationTimestamp.Add(s.ConnectGrace))
+	if now.Sub(created) >= finding.RecurrenceWindow || explained || len(times) > 0 && !oldest.After(times[len(times)-1].Time) {
 		return times
 	}
 	return times.Recent(now.Add(s.Skew)).With(oldest.Time)
