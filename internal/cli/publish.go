@@ -79,6 +79,9 @@ func (f *unpublishFlags) run(command *cobra.Command, _ []string) error {
 			fmt.Fprintln(out, "cleared", id)
 		}
 	}
+	if len(ids) > 0 && !f.dryRun {
+		fmt.Fprintln(command.ErrOrStderr(), "A manager that still runs with --publish=rancher puts them back.")
+	}
 	if len(failures) > 0 {
 		return fmt.Errorf("%s could not be cleared: %w", show.Count(len(failures), "cluster"), failures[0])
 	}

@@ -191,6 +191,7 @@ func TestCheck(t *testing.T) {
 		"an agent with Rancher's address and CA is current": {healthy(deployedWith(serverURL+"/", ourCA)), "", ""},
 		"as is one with no CA, in either form":              {healthy(deployedWith(serverURL, noCA), func(s *Snapshot) { s.Server.CACerts = "" }), "", ""},
 		"a former address is outdated":                      {healthy(deployedWith("https://old.example.com", ourCA)), outdated, "address https://old.example.com, not " + serverURL},
+		"also in the middle of Fleet's redeploy":            {healthy(deployedWith(serverURL, noCA), missing), gone + " " + outdated, ""},
 		"so is a former CA":                                 {healthy(deployedWith(serverURL, noCA)), outdated, "has another CA"},
 		"Fleet's own address may lag":                       {healthy(deployedWith(serverURL, ourCA), func(s *Snapshot) { s.Server.URL = "https://new.example.com" }), outdated, "another address than"},
 		"and its own CA":                                    {healthy(deployedWith(serverURL, ourCA), func(s *Snapshot) { s.Server.CACerts = "new" }), outdated, "another CA than"},

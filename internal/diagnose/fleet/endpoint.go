@@ -41,19 +41,19 @@ func (s *Snapshot) mayBeOutdated() bool {
 }
 
 // agentOutdated finds an agent that works only while Rancher's former address or certificate does.
+// It stands while Fleet has removed that agent too, so that a wait for its end is not cut short.
 func agentOutdated(s *Snapshot, v *finding.Verdict) {
-	w, exists := s.Workload.Found()
 	config, known := s.Config.Found()
-	if !exists || !known || config.URL == "" || !s.mayBeOutdated() {
+	if !known || config.URL == "" || !s.mayBeOutdated() {
 		return
 	}
 	chosen := func(what, setting string) finding.Finding {
-		return finding.FleetAgentOutdated.On(w.Ref, "Fleet gives its agents another %s than Rancher's setting %s.", what, setting).As(v1alpha1.SeverityInfo).
+		return finding.FleetAgentOutdated.On(ref(s.Cluster()), "Fleet gives its agents another %s than Rancher's setting %s.", what, setting).As(v1alpha1.SeverityInfo).
 			WithRemedy("Unless that is deliberate, see why Rancher has not upgraded its chart fleet, which fills " + configMap + ", and whether the cluster's kubeconfig Secret for Fleet has values of its own.")
 	}
 	switch difference := s.deployedWithout(config.Endpoint); {
 	case difference != "":
-		v.Add(finding.FleetAgentOutdated.On(w.Ref, "Fleet has a new configuration, and has yet to deploy its agent anew: that one has %s.", difference))
+		v.Add(finding.FleetAgentOutdated.On(ref(s.Cluster()), "Fleet has a new configuration, and has yet to deploy its agent anew: that one has %s.", difference))
 	case !rancher.SameURL(config.URL, s.Server.URL):
 		v.Add(chosen("address", "server-url"))
 	case !sameCA(config.CA, s.Server.CACerts):

@@ -77,7 +77,7 @@ func (s Snapshot) proxyFault(f Failure) Cause {
 	if host, port := hostPort(s.proxy()); host != "" {
 		proxy += " " + text.Short(net.JoinHostPort(host, port))
 	}
-	remedy := "Correct HTTPS_PROXY in " + variables + ", or add Rancher's host to NO_PROXY there." + s.Delivery + " If both are right, look at the proxy."
+	remedy := "Correct HTTPS_PROXY in " + variables + ", or add Rancher's host to NO_PROXY there." + s.Delivery + " If both are right there, look for a hand edit of the Deployment, and then at the proxy."
 	switch {
 	case f.Status == http.StatusProxyAuthRequired:
 		remedy = "Correct the user and password in HTTPS_PROXY, in " + variables + "." + s.Delivery
