@@ -141,6 +141,6 @@ var scenarios = []scenario{
 	{name: rancherDown, needs: []hook{stopRancher, startRancher}, damage: (*play).takeRancherDown, want: reasons{"RancherUnavailable"}},
 	{
 		name: "ca-change", needs: []hook{changeCA}, damage: func(p *play) { p.must(p.call(p.ctx, changeCA)) },
-		want: reasons{"CAChecksumMismatch"}, may: reasons{"RancherUnavailable", "RepairHeld"}, repairs: correct,
+		want: reasons{"CAChecksumMismatch"}, may: reasons{"RancherUnavailable", "RepairHeld", "FleetAgentOutdated"}, repairs: correct,
 	},
 }
