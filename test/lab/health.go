@@ -54,13 +54,13 @@ func (c *Cluster) WaitHealthy(ctx context.Context) error {
 // Wait calls check until it returns nil, for at most two minutes, and otherwise returns its last error.
 func Wait(ctx context.Context, check func(context.Context) error) error {
 	timeout := time.After(2 * time.Minute)
-	for {
+	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, 250*time.Millisecond) {
 		err := check(ctx)
 		if err == nil {
 			return nil
 		}
 		select {
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(pause):
 		case <-timeout:
 			return fmt.Errorf("timed out: %w", err)
 		case <-ctx.Done():

@@ -15,7 +15,6 @@ import (
 
 func TestMain(m *testing.M) {
 	SetDefaultEventuallyTimeout(time.Minute)
-	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	SetDefaultConsistentlyDuration(500 * time.Millisecond)
 	labtest.Main(m)
 }

@@ -78,7 +78,6 @@ func about(t *testing.T, s *labtest.Scenario, c *lab.Cluster) *subject {
 func (x subject) in(t *testing.T) *subject {
 	x.t, x.ctx, x.WithT = t, t.Context(), NewWithT(t)
 	x.SetDefaultEventuallyTimeout(2 * time.Minute)
-	x.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	return &x
 }
 

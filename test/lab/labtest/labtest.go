@@ -20,8 +20,10 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -56,6 +58,9 @@ var (
 // Main runs the tests and then stops the servers, which start only when a test asks for them.
 func Main(m *testing.M) {
 	log.SetLogger(logr.Discard())
+	// Polls of real API servers are much of what the tests cost.
+	gomega.SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	gomega.SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
 	m.Run()
 	for _, closer := range slices.Backward(closers) {
 		closer()
