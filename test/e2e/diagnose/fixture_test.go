@@ -124,7 +124,7 @@ func (f *fixture) pass() {
 var generatedName = regexp.MustCompile(`^(cattle-credentials-|cattle-cleanup-|c-).*`)
 
 // writes lists what Remora tried to write since the mark, in the child and then in the management
-// cluster. It leaves out events, and patches that lost their optimistic lock and so changed nothing.
+// cluster. It leaves out events, and patches and deletes that lost their optimistic lock and so changed nothing.
 func (f *fixture) writes() []string {
 	f.t.Helper()
 	inChild, childErr := f.childMark.Writes(lab.RemoraUser)
@@ -132,7 +132,7 @@ func (f *fixture) writes() []string {
 	f.Must(errors.Join(childErr, managementErr))
 	var writes []string
 	for _, r := range slices.Concat(inChild, inManagement) {
-		if r.Resource != "events" && (r.Verb != "patch" || r.Code != http.StatusConflict) {
+		if r.Resource != "events" && (r.Verb != "patch" && r.Verb != "delete" || r.Code != http.StatusConflict) {
 			writes = append(writes, fmt.Sprintf("%s %s %s", r.Verb, r.Resource, generatedName.ReplaceAllString(r.Name, "$1*")))
 		}
 	}
