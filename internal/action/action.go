@@ -106,8 +106,13 @@ func Named(name v1alpha1.Action) *Action {
 }
 
 // For returns the actions that repair a reason.
-func For(reason v1alpha1.Reason) []*Action {
-	return slices.DeleteFunc(slices.Clone(All), func(a *Action) bool { return !finding.Among(reason, a.Repairs) })
+func For(reason v1alpha1.Reason) (actions []*Action) {
+	for _, a := range All {
+		if finding.Among(reason, a.Repairs) {
+			actions = append(actions, a)
+		}
+	}
+	return actions
 }
 
 // Assign gives each finding an action of its reason, unless its check knows that none would help.

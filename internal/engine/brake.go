@@ -202,7 +202,7 @@ func (b *Brake) Shut(f v1alpha1.Finding, now time.Time) bool {
 }
 
 func ownInput(reason v1alpha1.Reason) bool {
-	return slices.ContainsFunc(action.All, func(a *action.Action) bool { return a.OwnInput && finding.Among(reason, a.Repairs) })
+	return slices.ContainsFunc(action.For(reason), func(a *action.Action) bool { return a.OwnInput })
 }
 
 // met is the clusters that a repair with this input has to take turns with.

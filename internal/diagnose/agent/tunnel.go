@@ -18,7 +18,10 @@ var (
 // gets past that connects again within ten seconds, and says so. Until then the line shows nothing.
 func wedged(w workload.Snapshot) string {
 	line := w.Last(tunnelEvent...)
-	if at, timed := workload.LoggedAt(line, w.Now); !strings.Contains(line, "to close remotedialer") || timed && w.Now.Add(w.Skew).Sub(at) < 30*time.Second {
+	if !strings.Contains(line, "to close remotedialer") {
+		return ""
+	}
+	if at, timed := workload.LoggedAt(line, w.Now); timed && w.Now.Add(w.Skew).Sub(at) < 30*time.Second {
 		return ""
 	}
 	return line

@@ -77,7 +77,7 @@ func TestTheVerdictIsShownWhereOperatorsLook(t *testing.T) {
 	g.Eventually(manager.Log, patience).Should(And(ContainSubstring("Nothing is published"), ContainSubstring("remora unpublish")))
 	g.Expect(exits(t, 0, s.Remora("unpublish", "--dry-run"))).To(Equal("would clear " + web.Rancher.ID + "\n"))
 	g.Expect(shown()).To(standing)
-	g.Expect(exits(t, 0, s.Remora("unpublish"))).To(HavePrefix("cleared " + web.Rancher.ID + "\n"))
+	g.Expect(exits(t, 0, s.Remora("unpublish"))).To(Equal("cleared " + web.Rancher.ID + "\nA manager that still runs with --publish=rancher puts them back.\n"))
 	g.Expect(shown()).To(Equal(theirs))
 
 	t.Log("So does a manager that no longer publishes")
