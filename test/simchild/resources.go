@@ -93,6 +93,18 @@ func (r *resource) empty() Object {
 	return obj
 }
 
+type objectList interface {
+	metav1.ListInterface
+	runtime.Object
+}
+
+func (r *resource) emptyList() objectList {
+	kind := r.kind.GroupVersion().WithKind(r.kind.Kind + "List")
+	list, _ := scheme.Scheme.New(kind)
+	list.GetObjectKind().SetGroupVersionKind(kind)
+	return list.(objectList)
+}
+
 func (r *resource) hasStatus() bool {
 	_, ok := r.goType.FieldByName("Status")
 	return ok

@@ -72,7 +72,9 @@ func (c *Child) serve(w http.ResponseWriter, r *http.Request) {
 		if info.Verb == "create" {
 			code = http.StatusCreated
 		}
-		writeObject(w, r, code, a)
+		writeObject(w, r, code, present(r, a))
+	case objectList:
+		writeObject(w, r, http.StatusOK, a)
 	default:
 		writeJSON(w, http.StatusOK, a)
 	}
@@ -156,9 +158,9 @@ func writeError(w http.ResponseWriter, err error) {
 var protobufSerializer = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 
 // writeObject answers in protobuf where a real server would, since JSON costs a client several times the CPU.
-func writeObject(w http.ResponseWriter, r *http.Request, code int, obj Object) {
-	if wantsMetadata(r) || !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
-		writeJSON(w, code, present(r, obj))
+func writeObject(w http.ResponseWriter, r *http.Request, code int, obj runtime.Object) {
+	if !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
+		writeJSON(w, code, obj)
 		return
 	}
 	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)

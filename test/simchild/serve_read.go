@@ -8,18 +8,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 )
-
-type objectList struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata"`
-	Items           []Object `json:"items"`
-}
 
 func (q call) listOptions() (opts metav1.ListOptions, sel selection, err error) {
 	if err = scheme.ParameterCodec.DecodeParameters(q.URL.Query(), corev1.SchemeGroupVersion, &opts); err != nil {
@@ -51,25 +47,25 @@ func (c *Child) serveList(q call) (any, error) {
 	}
 	version, after, _ := strings.Cut(string(token), " ")
 
-	var list objectList
 	c.mu.Lock()
-	list.Items = c.store.list(q.resource, func(obj Object) bool { return sel.matches(obj) && pathOf(obj) > after })
+	found := c.store.list(q.resource, func(obj Object) bool { return sel.matches(obj) && pathOf(obj) > after })
 	fill(&version, formatVersion(c.store.version))
 	c.mu.Unlock()
 
-	list.ResourceVersion = version
-	if opts.Limit > 0 && int64(len(list.Items)) > opts.Limit {
-		list.Items = list.Items[:opts.Limit]
-		list.Continue = base64.RawURLEncoding.EncodeToString([]byte(version + " " + pathOf(list.Items[opts.Limit-1])))
-	}
-	list.APIVersion, list.Kind = q.resource.kind.GroupVersion().String(), q.resource.kind.Kind+"List"
+	list := q.resource.emptyList()
 	if wantsMetadata(q.Request) {
-		list.APIVersion, list.Kind = metav1.SchemeGroupVersion.String(), "PartialObjectMetadataList"
+		list = &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: metav1.SchemeGroupVersion.String(), Kind: "PartialObjectMetadataList"}}
 	}
-	for i, obj := range list.Items {
-		list.Items[i] = present(q.Request, obj)
+	list.SetResourceVersion(version)
+	if opts.Limit > 0 && int64(len(found)) > opts.Limit {
+		found = found[:opts.Limit]
+		list.SetContinue(base64.RawURLEncoding.EncodeToString([]byte(version + " " + pathOf(found[opts.Limit-1]))))
 	}
-	return list, nil
+	items := make([]runtime.Object, len(found))
+	for i, obj := range found {
+		items[i] = present(q.Request, obj)
+	}
+	return list, meta.SetList(list, items)
 }
 
 func (c *Child) serveLog(q call) (any, error) {

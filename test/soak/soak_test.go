@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/labtest"
 )
@@ -40,7 +41,8 @@ func TestSoak(t *testing.T) {
 					return
 				}
 				s.Must(run.Strike(ctx, faults[i]))
-				t.Logf("%s: healthy after %s", faults[i].Name, time.Since(started).Round(time.Second))
+				peak, _ := rig.PeakResident(run.manager.PID()) // It needs Linux.
+				t.Logf("%s: healthy after %s; peak resident so far %.0f MiB", faults[i].Name, time.Since(started).Round(time.Second), peak)
 			}
 		}
 	}
