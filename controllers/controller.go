@@ -74,6 +74,7 @@ func Add(mgr manager.Manager, options Options) error {
 		firstRenewal: make(chan struct{}),
 	}
 	r.children = remote.NewPool(live, r.childChanged)
+	r.children.Busy = func() bool { return r.queue.Len() > 0 }
 	secrets, err := metadata.NewForConfig(mgr.GetConfig())
 	if err != nil {
 		return err
@@ -121,7 +122,7 @@ func (r *reconciler) startSources(ctx context.Context, secrets metadata.Interfac
 	}); err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(engine.Kinds(version), func(kind management.Kind) bool { return kind.Separate && r.Namespace != "" })
+	wanted := slices.DeleteFunc(append(engine.Kinds(version), engine.SystemTokens), func(kind management.Kind) bool { return kind.Separate && r.Namespace != "" })
 	kinds, err := r.loadKinds(ctx, append([]management.Kind{engine.Records}, wanted...))
 	if err != nil {
 		return err

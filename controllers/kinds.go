@@ -33,19 +33,23 @@ func (r *reconciler) loadKinds(ctx context.Context, wanted []management.Kind) ([
 	}
 	// The optional ones come second, since their CRDs often arrive with the required ones.
 	for _, optional := range []bool{false, true} {
+		var loads errgroup.Group
 		for i, kind := range kinds {
 			// Only the command line starts without the policies.
 			if optional != (kind.Separate || kind.Optional && kind.GVK().Group != v1alpha1.GroupVersion.Group) {
 				continue
 			}
-			if err := r.await(ctx, kind.GVK().GroupKind().String(), func() (err error) {
-				if kinds[i].informers, err = r.cache.Load(ctx, kind.Kind); optional && kind.Lacking(err) {
-					return nil
-				}
-				return err
-			}); err != nil {
-				return nil, err
-			}
+			loads.Go(func() error {
+				return r.await(ctx, kind.GVK().GroupKind().String(), func() (err error) {
+					if kinds[i].informers, err = r.cache.Load(ctx, kind.Kind); optional && kind.Lacking(err) {
+						return nil
+					}
+					return err
+				})
+			})
+		}
+		if err := loads.Wait(); err != nil {
+			return nil, err
 		}
 	}
 	return kinds, nil
@@ -102,9 +106,10 @@ func (r *reconciler) watchKinds(ctx context.Context, kinds []cachedKind) error {
 // await tries until it works, and says what it waits for whenever that changes.
 func (r *reconciler) await(ctx context.Context, kind string, try func() error) error {
 	logger, said := log.FromContext(ctx).WithValues("kind", kind), ""
+	defer r.uninstalled.Delete(kind)
 	return wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(context.Context) (bool, error) {
 		err := try()
-		r.awaitsInstall.Store(meta.IsNoMatchError(err) || apierrors.IsForbidden(err))
+		r.uninstalled.Store(kind, meta.IsNoMatchError(err) || apierrors.IsForbidden(err))
 		switch {
 		case err == nil && said != "":
 			logger.Info("The wait is over")
@@ -128,8 +133,10 @@ func (r *reconciler) ready(*http.Request) error {
 		return r.cache.Stalled()
 	default:
 	}
-	if !r.awaitsInstall.Load() {
-		return errors.New("the caches have not synced yet")
+	for _, lacking := range r.uninstalled.Range {
+		if lacking == true {
+			return nil
+		}
 	}
-	return nil
+	return errors.New("the caches have not synced yet")
 }

@@ -3,13 +3,12 @@ package controllers
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -48,9 +47,9 @@ type reconciler struct {
 	// failing has the keys of the clusters whose last pass gave no verdict.
 	failing sync.Map
 
-	// synced is closed once the caches are filled. Until then, awaitsInstall says that a CRD or a permission is lacking.
-	synced        chan struct{}
-	awaitsInstall atomic.Bool
+	// synced is closed once the caches are filled. Until then, uninstalled says of each awaited kind whether it lacks its CRD or a permission.
+	synced      chan struct{}
+	uninstalled sync.Map
 	// firstRenewal is closed when that has been tried, so that no status names a Lease that is yet to be made.
 	firstRenewal chan struct{}
 }
@@ -94,18 +93,25 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	r.failing.Delete(key)
 	r.outdated.Forget(key)
-	// Spread over the last fifth of the interval, clusters drift apart and none is late.
-	routine := wait.Jitter(r.VerifyInterval*4/5, 0.25)
+	routine := routineWait(time.Now(), r.VerifyInterval, rand.Float64())
 	if wait := time.Until(result.RecheckAt); !result.RecheckAt.IsZero() && wait < routine {
 		return reconcile.Result{RequeueAfter: max(wait, time.Millisecond), Priority: new(priorityChange)}, nil
 	}
 	return reconcile.Result{RequeueAfter: routine, Priority: new(priorityRoutine)}, nil
 }
 
+// routineWait ends in the last fifth of the interval, so that clusters drift apart and none is late. Passes
+// fall due in groups, because each that wakes an idle process costs far more, and so do the pings that follow it.
+func routineWait(now time.Time, interval time.Duration, random float64) time.Duration {
+	const groups = 24
+	step := interval / 5 / groups
+	return now.Add(interval - step*time.Duration(random*groups)).Truncate(step).Sub(now)
+}
+
 func (r *reconciler) pass(ctx context.Context, t target.Target) (engine.Result, error) {
 	key, started := t.Key(), time.Now()
 	result, err := r.engine.Pass(ctx, t, engine.Caller{
-		Mode: engine.Act, Name: "manager", Hurried: true, Lease: r.Lease.String(),
+		Mode: engine.Act, Name: "manager", Hurried: true, Quick: !r.children.Changed(key), Lease: r.Lease.String(),
 		Stored: func(ctx context.Context, before v1alpha1.RancherImportStatus, after *v1alpha1.RancherImport) {
 			r.announcer.Announce(ctx, before, after)
 			r.metrics.Stored(key, before, after.Status, time.Now())

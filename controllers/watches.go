@@ -71,5 +71,5 @@ func differ(kind management.Kind, before, after client.Object) bool {
 		}
 		return obj
 	}
-	return !equality.Semantic.DeepEqual(bare(before), bare(after))
+	return kind.Outdates != nil && kind.Outdates(before, after) || !equality.Semantic.DeepEqual(bare(before), bare(after))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,7 @@ type Child struct {
 	client.Client
 
 	config     *rest.Config
+	base       *url.URL
 	http       *http.Client
 	clock      *clock
 	limits     *bounded
@@ -54,11 +56,15 @@ func newChild(host string, transport http.RoundTripper, sent *credential, conn *
 	child := &Child{
 		// A child's warnings would go to our log unchecked.
 		config:     &rest.Config{Host: host, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}},
-		http:       &http.Client{Transport: limits, Timeout: requestTimeout, CheckRedirect: noRedirect},
+		http:       &http.Client{Transport: limits, CheckRedirect: noRedirect},
 		clock:      clock,
 		limits:     limits,
 		credential: sent,
 		conn:       conn,
+	}
+	var err error
+	if child.base, _, err = rest.DefaultServerUrlFor(child.config); err != nil {
+		return nil, err
 	}
 	discovered, err := apiutil.NewDynamicRESTMapper(child.config, child.http)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 )
@@ -25,6 +26,9 @@ const (
 	pingAfter   = 45 * time.Second
 	pingTimeout = 15 * time.Second
 	userAgent   = "remora"
+	// maxUnreadBytes is how much of one answer a child may send ahead of its reader, by default 4 MiB.
+	// It lets a megabyte through in four round trips.
+	maxUnreadBytes = 256 << 10
 )
 
 // connection is the lasting part of a child: its transport, its health and its watches.
@@ -45,13 +49,15 @@ type connection struct {
 	notify      func()
 	notifyLimit *rate.Limiter
 	pacing      singleflight.Group
+	// awaitTurn, if set, holds up all watches but the first.
+	awaitTurn func(context.Context)
 	// life ends when the connection is closed.
 	life context.Context
 	end  context.CancelFunc
 
 	mu sync.Mutex
 	health
-	watches map[string]*objectWatch
+	watches map[watched]*objectWatch
 }
 
 // identify digests all of a kubeconfig but its token: what needs a new connection when it changes.
@@ -78,7 +84,7 @@ func open(config *rest.Config, notify func()) (*connection, error) {
 		notify:      notify,
 		notifyLimit: rate.NewLimiter(1, 30),
 		health:      health{backoff: retries},
-		watches:     map[string]*objectWatch{},
+		watches:     map[watched]*objectWatch{},
 	}
 	tlsConfig = cmp.Or(tlsConfig, &tls.Config{MinVersion: tls.VersionTLS12})
 	tlsConfig.VerifyConnection = c.peer.verify
@@ -90,8 +96,12 @@ func open(config *rest.Config, notify func()) (*connection, error) {
 		IdleConnTimeout:     90 * time.Second,
 		DisableCompression:  true,
 		ForceAttemptHTTP2:   true,
-		// A connection keeps a buffer for the largest frame that it ever got, by default up to a megabyte.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout, MaxReadFrameSize: 16 << 10},
+		HTTP2: &http.HTTP2Config{
+			SendPingTimeout: pingAfter, PingTimeout: pingTimeout,
+			// A connection keeps a buffer for the largest frame that it ever got, by default up to a megabyte.
+			MaxReadFrameSize:          16 << 10,
+			MaxReceiveBufferPerStream: maxUnreadBytes,
+		},
 
 		MaxResponseHeaderBytes: 64 << 10,
 	}
@@ -99,7 +109,7 @@ func open(config *rest.Config, notify func()) (*connection, error) {
 		transport.Proxy = config.Proxy
 	}
 	c.transport, err = rest.HTTPWrappersForConfig(&rest.Config{
-		UserAgent: userAgent, Username: config.Username, Password: config.Password, Impersonate: config.Impersonate,
+		Username: config.Username, Password: config.Password, Impersonate: config.Impersonate,
 	}, c.credential.wrap(&oneDial{next: transport}))
 	if err != nil {
 		return nil, errors.New("its credentials cannot be used")
@@ -112,8 +122,9 @@ func open(config *rest.Config, notify func()) (*connection, error) {
 
 // RoundTrip sends the current token, so that a new one needs no new connection.
 func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = utilnet.CloneRequest(request)
+	request.Header.Set("User-Agent", userAgent)
 	if token := *c.token.Load(); token != "" {
-		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	return c.transport.RoundTrip(request)
@@ -124,14 +135,12 @@ func (c *connection) close() {
 	c.dialer.CloseAll()
 }
 
-// get follows no redirect, since it does not go through an http.Client. With as, it asks for metadata only.
-func (c *connection) get(ctx context.Context, address, as string) (*http.Response, error) {
+// get follows no redirect, since it does not go through an http.Client.
+func (c *connection) get(ctx context.Context, address, accept string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, http.NoBody)
 	if err != nil {
 		return nil, err
 	}
-	if as != "" {
-		request.Header.Set("Accept", "application/json;as="+as+";g=meta.k8s.io;v=v1,application/json")
-	}
+	request.Header.Set("Accept", accept)
 	return c.RoundTrip(request)
 }

@@ -30,6 +30,8 @@ var retries = wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Jitter: 
 // health is what is known of whether a child answers. The connection's lock guards it.
 type health struct {
 	heard time.Time
+	// probed is the answer to the probe that the present pass waited for, in protobuf, or nil.
+	probed []byte
 	// checked is set while a check runs, and closed when it has an outcome.
 	checked chan struct{}
 	// notifyWhenChecked is true if a pass waits for that outcome.
@@ -57,6 +59,7 @@ func (c *connection) failure() string {
 func (c *connection) await(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.probed = nil
 	if c.notify != nil && time.Since(c.heard) > heardLately {
 		c.check()
 	}
@@ -125,7 +128,7 @@ func (c *connection) probe(address string) error {
 }
 
 func (c *connection) ask(ctx context.Context, address string) error {
-	response, err := c.get(ctx, address, "")
+	response, err := c.get(ctx, address, acceptObject)
 	if err != nil {
 		return err
 	}
@@ -133,7 +136,17 @@ func (c *connection) ask(ctx context.Context, address string) error {
 	if response.StatusCode == http.StatusTooManyRequests {
 		return errThrottled
 	}
-	_, err = io.Copy(io.Discard, http.MaxBytesReader(nil, response.Body, maxResponseBytes))
+	body := http.MaxBytesReader(nil, response.Body, maxResponseBytes)
+	start, err := io.ReadAll(io.LimitReader(body, maxKeptBytes))
+	if err != nil {
+		return err
+	}
+	rest, err := io.Copy(io.Discard, body)
+	if err == nil && rest == 0 && response.StatusCode == http.StatusOK && address == c.host+probePath {
+		c.mu.Lock()
+		c.probed = start
+		c.mu.Unlock()
+	}
 	return err
 }
 

@@ -2,28 +2,53 @@ package remote
 
 import (
 	"errors"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 // Scheme has the kinds that are read in a child.
 var Scheme = func() *runtime.Scheme {
 	all := runtime.NewScheme()
-	utilruntime.Must(errors.Join(scheme.AddToScheme(all), apiregistrationv1.AddToScheme(all)))
+	utilruntime.Must(errors.Join(scheme.AddToScheme(all), apiregistrationv1.AddToScheme(all), metav1.AddMetaToScheme(all)))
 	return all
 }()
 
-// builtin maps the kinds that passes use, so that no child is asked for discovery at rest.
-var builtin = func() meta.RESTMapper {
-	mapper := meta.NewDefaultRESTMapper(nil)
+// resource is where a child serves a kind.
+type resource struct {
+	prefix, plural string
+	namespaced     bool
+}
+
+// path is that of an object, or without a name that of a list.
+func (r resource) path(key client.ObjectKey) string {
+	path := r.prefix
+	if r.namespaced && key.Namespace != "" {
+		path += "/namespaces/" + key.Namespace
+	}
+	return strings.TrimSuffix(path+"/"+r.plural+"/"+key.Name, "/")
+}
+
+// builtin maps the kinds that passes use, so that no child is asked for discovery at rest. resources has the same kinds.
+var builtin, resources = func() (meta.RESTMapper, map[schema.GroupVersionKind]*resource) {
+	mapper, resources := meta.NewDefaultRESTMapper(nil), map[schema.GroupVersionKind]*resource{}
 	add := func(scope meta.RESTScope, groupVersion string, kinds ...string) {
 		for _, kind := range kinds {
-			mapper.Add(schema.FromAPIVersionAndKind(groupVersion, kind), scope)
+			gvk, prefix := schema.FromAPIVersionAndKind(groupVersion, kind), "/apis/"
+			if gvk.Group == "" {
+				prefix = "/api/"
+			}
+			mapper.Add(gvk, scope)
+			plural, _ := meta.UnsafeGuessKindToResource(gvk)
+			resources[gvk] = &resource{prefix + groupVersion, plural.Resource, scope == meta.RESTScopeNamespace}
 		}
 	}
 	add(meta.RESTScopeRoot, "v1", "Namespace", "Node")
@@ -35,8 +60,16 @@ var builtin = func() meta.RESTMapper {
 	add(meta.RESTScopeNamespace, "batch/v1", "Job")
 	add(meta.RESTScopeNamespace, "discovery.k8s.io/v1", "EndpointSlice")
 	add(meta.RESTScopeNamespace, "policy/v1", "PodDisruptionBudget")
-	return mapper
+	return mapper, resources
 }()
+
+// builtinResource is that of a typed object or list, if its kind is built in.
+func builtinResource(obj runtime.Object) (*resource, bool) {
+	gvk, err := apiutil.GVKForObject(obj, Scheme)
+	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
+	_, untyped := obj.(runtime.Unstructured)
+	return resources[gvk], err == nil && !untyped && resources[gvk] != nil
+}
 
 // builtinFirst asks the child only about kinds that are not built in.
 type builtinFirst struct{ meta.RESTMapper }

@@ -18,7 +18,10 @@ import (
 type Pool struct {
 	// Route, if set, may give a kubeconfig another way to its server.
 	Route func(*rest.Config)
+	// Busy, if set, reports whether passes are waiting, which then go before new watches.
+	Busy func() bool
 
+	order   *watchOrder
 	secrets client.Reader
 	notify  func(client.ObjectKey)
 
@@ -28,7 +31,7 @@ type Pool struct {
 // NewPool reads kubeconfig Secrets through secrets, and calls notify when a child needs a look.
 // Without notify there are no watches, and Connect does not try the child first.
 func NewPool(secrets client.Reader, notify func(cluster client.ObjectKey)) *Pool {
-	return &Pool{secrets: secrets, notify: notify}
+	return &Pool{order: newWatchOrder(), secrets: secrets, notify: notify}
 }
 
 // Connect reads a target's kubeconfig and returns its child. It waits a second at most
@@ -80,6 +83,9 @@ func (p *Pool) follow(cluster client.ObjectKey, source Source, version string, k
 		}
 		if conn, err = open(config, notify); err != nil {
 			return nil, err
+		}
+		if p.Busy != nil {
+			conn.awaitTurn = func(ctx context.Context) { p.order.await(ctx, p.Busy) }
 		}
 		p.connections.Store(cluster, conn)
 	}

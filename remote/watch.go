@@ -5,18 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"path"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 const (
@@ -29,46 +28,83 @@ const (
 	openingTime = 2 * time.Second
 )
 
-// Watch makes the pool notify when one of these objects changes, and for no others. Each carries
-// the resourceVersion that the pass read, or none if it was absent, so that no change is lost
-// between that read and the start of the watch.
+// watched names an object.
+type watched struct {
+	resource *resource
+	client.ObjectKey
+}
+
+func watchedOf(obj client.Object) (watched, error) {
+	resource, known := builtinResource(obj)
+	if !known {
+		return watched{}, fmt.Errorf("a %T cannot be watched", obj)
+	}
+	return watched{resource, client.ObjectKeyFromObject(obj)}, nil
+}
+
+// list is the request for a list of just that object.
+func (w watched) list() string {
+	return w.resource.path(client.ObjectKey{Namespace: url.PathEscape(w.Namespace)}) + "?fieldSelector=" + url.QueryEscape("metadata.name="+w.Name)
+}
+
+// Watch makes the pool notify when one of these objects changes, and for no others. Each is as the
+// pass read it, or without a resourceVersion if it was absent, so that no change is lost between that
+// read and the start of the watch. The first is watched at once, and the others after waiting passes.
 func (c *Child) Watch(objects ...client.Object) error {
 	if c.conn == nil || c.conn.notify == nil {
 		return nil
 	}
-	seen := make(map[string]string, len(objects))
-	for _, obj := range objects {
-		target, err := listPath(obj)
-		if err != nil {
+	targets := make([]watched, len(objects))
+	for i, obj := range objects {
+		var err error
+		if targets[i], err = watchedOf(obj); err != nil {
 			return err
 		}
-		seen[target] = obj.GetResourceVersion()
 	}
 
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
 	c.conn.heard, c.conn.backoff = time.Now(), retries
 	for target, w := range c.conn.watches {
-		if _, wanted := seen[target]; !wanted {
+		if !slices.Contains(targets, target) {
 			w.stop()
 			delete(c.conn.watches, target)
 		}
 	}
-	for target, version := range seen {
-		if c.conn.watches[target] == nil {
+	var later []func()
+	for i, target := range targets {
+		w, version := c.conn.watches[target], objects[i].GetResourceVersion()
+		if w == nil {
 			ctx, stop := context.WithCancel(c.conn.life)
-			w := &objectWatch{conn: c.conn, target: target, stop: stop}
+			w = &objectWatch{conn: c.conn, target: target, stop: stop}
 			w.seen.Store(&version)
 			c.conn.watches[target] = w
-			go w.run(ctx)
+			if run := func() { w.run(ctx) }; i == 0 {
+				go run()
+			} else {
+				later = append(later, run)
+			}
 		}
+		w.kept = keep(objects[i])
+	}
+	if len(later) > 0 {
+		go c.conn.startInTurn(later)
 	}
 	return nil
 }
 
+func (c *connection) startInTurn(watches []func()) {
+	if c.awaitTurn != nil {
+		c.awaitTurn(c.life)
+	}
+	for _, run := range watches {
+		go run()
+	}
+}
+
 // SeenGone reports whether a watch last saw the object absent. That is a hint at what to read, and no evidence.
 func (c *Child) SeenGone(obj client.Object) bool {
-	target, err := listPath(obj)
+	target, err := watchedOf(obj)
 	if c.conn == nil || err != nil {
 		return false
 	}
@@ -78,33 +114,23 @@ func (c *Child) SeenGone(obj client.Object) bool {
 	return w != nil && *w.seen.Load() == ""
 }
 
-// listPath is the request for a list of just that object.
-func listPath(obj client.Object) (string, error) {
-	gvk, err := apiutil.GVKForObject(obj, scheme.Scheme)
-	if err != nil {
-		return "", err
-	}
-	mapping, err := builtin.RESTMapping(gvk.GroupKind(), gvk.Version)
-	if err != nil {
-		return "", err
-	}
-	prefix := path.Join("/apis", gvk.Group, gvk.Version)
-	if gvk.Group == "" {
-		prefix = "/api/v1"
-	}
-	if obj.GetNamespace() != "" {
-		prefix += "/namespaces/" + url.PathEscape(obj.GetNamespace())
-	}
-	return prefix + "/" + mapping.Resource.Resource + "?fieldSelector=" + url.QueryEscape("metadata.name="+obj.GetName()), nil
-}
-
-// objectWatch watches one object and remembers only its version. An informer would do the same with
-// five times the goroutines and a copy of the object, for each of some 20,000 watches.
+// objectWatch watches one object, and is sent only its metadata. An informer would do the same with
+// five times the goroutines, for each of some 20,000 watches.
 type objectWatch struct {
 	conn   *connection
-	target string
+	target watched
 	stop   context.CancelFunc
 	seen   atomic.Pointer[string]
+	// following is true while a stream is open that has caught up with the object.
+	following atomic.Bool
+	// kept is under the connection's lock.
+	kept kept
+}
+
+func (w *objectWatch) changed() bool { return *w.seen.Load() != w.kept.version }
+
+func metadataAs(kind string) string {
+	return "application/json;as=" + kind + ";g=meta.k8s.io;v=v1,application/json"
 }
 
 // versioned is all that is decoded of an object.
@@ -116,35 +142,54 @@ type versioned struct {
 
 // run spares the list where nothing is in doubt: at first, and after a watch that has lasted.
 func (w *objectWatch) run(ctx context.Context) {
-	delay, failing := retries.DelayFunc(), false
-	for inDoubt := false; ; {
-		started, listed := time.Now(), inDoubt
-		var version string
-		var err error
-		if listed {
-			version, err = w.list(ctx)
+	for ctx.Err() == nil {
+		if w.watch(ctx, "") != lasted {
+			w.listAndWatch(ctx)
 		}
+	}
+}
+
+// listAndWatch tries until a watch has lasted.
+func (w *objectWatch) listAndWatch(ctx context.Context) {
+	for delay, failing := retries.DelayFunc(), false; ctx.Err() == nil; {
+		version, err := w.list(ctx)
 		if err == nil {
 			failing = false
-			restless := w.watch(ctx, version)
-			if restless {
-				w.notifyInTurn(ctx)
-			}
-			if inDoubt = time.Since(started) <= requestTimeout; restless || !inDoubt {
+			switch w.watch(ctx, version) {
+			case lasted:
+				return
+			case restless:
 				delay = retries.DelayFunc()
 				continue
-			}
-			if !listed {
-				continue
+			case cutShort:
 			}
 		} else if (!failing || errors.As(err, new(*http.MaxBytesError))) && w.conn.pace(ctx) {
 			failing = true
 			w.conn.checkAndNotify()
 		}
-		if !sleep(ctx, delay()) {
-			return
-		}
+		sleep(ctx, delay())
 	}
+}
+
+// ending is how a watch ended.
+type ending int
+
+const (
+	cutShort ending = iota
+	lasted
+	restless
+)
+
+func (w *objectWatch) watch(ctx context.Context, from string) ending {
+	started := time.Now()
+	switch tooFast := w.stream(ctx, from); {
+	case tooFast:
+		w.notifyInTurn(ctx)
+		return restless
+	case time.Since(started) > requestTimeout:
+		return lasted
+	}
+	return cutShort
 }
 
 // saw reports whether the version is news.
@@ -170,7 +215,7 @@ func (c *connection) pace(ctx context.Context) bool {
 func (w *objectWatch) list(ctx context.Context) (string, error) {
 	requestCtx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	response, err := w.conn.get(requestCtx, w.conn.host+w.target, "PartialObjectMetadataList")
+	response, err := w.conn.get(requestCtx, w.conn.host+w.target.list(), metadataAs("PartialObjectMetadataList"))
 	if err != nil {
 		return "", err
 	}
@@ -191,10 +236,11 @@ func (w *objectWatch) list(ctx context.Context) (string, error) {
 	return list.Metadata.ResourceVersion, nil
 }
 
-// watch returns when the stream ends, for whatever reason: the next one, or a list, finds what was missed.
+// stream returns when the stream ends, for whatever reason: the next one, or a list, finds what was missed.
 // From no version it begins with the object as it is, and says nothing of one that has gone.
 // It ends a stream that comes faster than it may notify, whose backlog would fill memory and start passes for hours.
-func (w *objectWatch) watch(ctx context.Context, from string) (restless bool) {
+func (w *objectWatch) stream(ctx context.Context, from string) (tooFast bool) {
+	defer w.following.Store(false)
 	ctx, cancel := context.WithTimeout(ctx, wait.Jitter(watchLifetime, 1))
 	defer cancel()
 	opening := time.AfterFunc(openingTime, cancel)
@@ -202,7 +248,7 @@ func (w *objectWatch) watch(ctx context.Context, from string) (restless bool) {
 	if from != "" {
 		opening.Stop()
 	}
-	response, err := w.conn.get(ctx, w.conn.host+w.target+"&watch=true&resourceVersion="+url.QueryEscape(from), "PartialObjectMetadata")
+	response, err := w.conn.get(ctx, w.conn.host+w.target.list()+"&watch=true&resourceVersion="+url.QueryEscape(from), metadataAs("PartialObjectMetadata"))
 	if err != nil {
 		return false
 	}
@@ -210,6 +256,7 @@ func (w *objectWatch) watch(ctx context.Context, from string) (restless bool) {
 	if *w.seen.Load() == "" {
 		opening.Stop()
 	}
+	w.following.Store(from != "" && response.StatusCode == http.StatusOK)
 	body := &io.LimitedReader{R: response.Body}
 	// Each event is a line. A json.Decoder would keep a buffer for the longest, in every watch.
 	for lines := bufio.NewReaderSize(body, 256); response.StatusCode == http.StatusOK; {
@@ -223,7 +270,8 @@ func (w *objectWatch) watch(ctx context.Context, from string) (restless bool) {
 		}
 		switch event.Type {
 		case watch.Added, watch.Modified:
-			if opened, news := opening.Stop(), w.saw(event.Object.Metadata.ResourceVersion); opened && !news {
+			opened, news := opening.Stop(), w.saw(event.Object.Metadata.ResourceVersion)
+			if w.following.Store(true); opened && !news {
 				continue
 			}
 		case watch.Deleted:

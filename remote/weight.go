@@ -12,10 +12,12 @@ const (
 	byteWeight    = 4
 )
 
+var protobufPrefix = []byte("k8s\x00")
+
 // weigh estimates the memory that a body in JSON or protobuf takes once it is decoded.
 func weigh(body []byte) int64 {
 	weight := byteWeight * int64(len(body))
-	if envelope, ok := bytes.CutPrefix(body, []byte("k8s\x00")); ok {
+	if envelope, ok := bytes.CutPrefix(body, protobufPrefix); ok {
 		return weight + weighMessage(envelope, 0)
 	}
 	return weight + weighJSON(body)

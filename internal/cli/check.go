@@ -72,6 +72,9 @@ func (f *checkFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if in.whole() {
+		s.hurry(ctx)
+	}
 	s.look(ctx, engine.Look, show.NewProgress(command.ErrOrStderr(), "Checking", len(s.jobs)))
 	out.SuggestRepair, out.Policies = true, policyNames(ctx, s.cache)
 	items := s.verdicts()

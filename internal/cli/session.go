@@ -46,7 +46,9 @@ type session struct {
 	version capi.Version
 	// records is true where the RancherImport CRD is installed.
 	records bool
-	jobs    []*engine.Job
+	// quick is true once the cache has what quick passes read.
+	quick bool
+	jobs  []*engine.Job
 	// childServer is the address of a child that was named by hand.
 	childServer string
 }
@@ -201,6 +203,15 @@ func (s *session) whyNone(ctx context.Context, in scope) error {
 	return nil
 }
 
+// hurry has two lists take the place of two reads for each cluster. Whoever may not list them gets the reads.
+func (s *session) hurry(ctx context.Context) {
+	read.Together(
+		func() { _, _ = s.cache.Load(ctx, engine.Records) },
+		func() { _, _ = s.cache.Load(ctx, engine.SystemTokens) },
+	)
+	s.quick = true
+}
+
 // look passes over every target once, each within --timeout, and writes nothing.
 func (s *session) look(ctx context.Context, mode engine.Mode, progress *show.Progress) {
 	defer progress.Clear()
@@ -220,7 +231,7 @@ func (s *session) look(ctx context.Context, mode engine.Mode, progress *show.Pro
 func (s *session) pass(ctx context.Context, j *engine.Job, mode engine.Mode) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if j.Result, j.Err = s.engine.Pass(ctx, j.Target, engine.Caller{Mode: mode}); j.Err != nil && ctx.Err() != nil {
+	if j.Result, j.Err = s.engine.Pass(ctx, j.Target, engine.Caller{Mode: mode, Quick: s.quick}); j.Err != nil && ctx.Err() != nil {
 		j.Err = fmt.Errorf("there was no answer within --timeout=%s", s.timeout)
 	}
 }

@@ -11,37 +11,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
-	"github.com/remora/remora/internal/action"
 	"github.com/remora/remora/internal/management"
 )
 
-// Records is the kind from which the brake is derived. A change to it starts a pass only if
-// the RancherImport was deleted, or has a new repair, which may be another process's.
+// Records is the kind from which the brake is derived, and that quick passes read. A change to it starts a pass
+// only if the RancherImport is no longer at rest, was deleted, or has a new repair, which may be another process's.
 var Records = management.Kind{
 	Object:   &v1alpha1.RancherImport{},
 	Sharded:  true,
 	Clusters: management.Itself,
-	Trim: func(obj client.Object) {
-		record, _ := obj.(*v1alpha1.RancherImport)
-		kept := v1alpha1.RancherImportStatus{Lease: record.Status.Lease}
-		for i, r := range record.Status.Repairs {
-			if action.Disruptive(r.Reason, r.Action) || i == len(record.Status.Repairs)-1 {
-				r.Message, r.Object, r.By, r.ChildUID = "", "", "", ""
-				for j, w := range r.Writes {
-					r.Writes[j] = v1alpha1.Write{Verb: w.Verb, State: w.State}
-				}
-				if !r.Open() && !r.Unfinished() {
-					r.Writes = nil
-				}
-				kept.Repairs = append(kept.Repairs, r)
-			}
-		}
-		for _, f := range record.Status.Findings {
-			if f.HeldBy == v1alpha1.HeldByBrake {
-				kept.Findings = append(kept.Findings, v1alpha1.Finding{Reason: f.Reason, HeldBy: f.HeldBy, Input: f.Input})
-			}
-		}
-		record.Status = kept
+	// A quick pass may have confirmed the old verdict from a cache that lagged.
+	Outdates: func(before, after client.Object) bool {
+		was, _ := before.(*v1alpha1.RancherImport)
+		is, _ := after.(*v1alpha1.RancherImport)
+		return atRest(was.Status) && !atRest(is.Status)
 	},
 	Routine: func(obj client.Object) {
 		record, _ := obj.(*v1alpha1.RancherImport)

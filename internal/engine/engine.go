@@ -6,6 +6,8 @@
 //	authorize  pure  authorize.go  whether an action may run
 //	execute    I/O   execute.go    one step, recorded before and after its writes
 //	report     pure  status.go     the status, and when to look again
+//
+// A quick pass (quick.go) may come first. It leaves out execute, and reads less.
 package engine
 
 import (
@@ -57,6 +59,7 @@ type Engine struct {
 	Brake *Brake
 
 	tokens       *rancher.Tokens
+	quickTokens  *rancher.Tokens
 	livePolicies singleflight.Group
 	// managementUID tells a kubeconfig that leads back to the management cluster.
 	managementUID string
@@ -74,6 +77,7 @@ func New(ctx context.Context, setup Setup, m target.Management, web Web, wake fu
 		Liveness:      &rancher.Liveness{Live: m.Live, Web: web},
 		Brake:         NewBrake(setup.RepairWindow, wake),
 		tokens:        &rancher.Tokens{Live: m.Live},
+		quickTokens:   &rancher.Tokens{Live: newCachedTokens(m)},
 		managementUID: string(kubeSystem.UID),
 	}, nil
 }
@@ -98,6 +102,8 @@ type Caller struct {
 	Name string
 	// Consent, if set, limits the steps to those that a person has agreed to.
 	Consent *Consent
+	// Quick says that no change in the child is known, and that the cache has Records. A quick pass is then tried first.
+	Quick bool
 	// Hurried says that other targets wait for this worker, so that it hardly queues for a download.
 	Hurried bool
 	// Lease, if set, goes into the status as that of the manager which keeps it current.
@@ -136,20 +142,32 @@ type pass struct {
 	record target.Record
 	// before is the status that the last pass left.
 	before v1alpha1.RancherImportStatus
+	quick  bool
+}
+
+func (e *Engine) newPass(t target.Target, caller Caller, record target.Record) pass {
+	return pass{Engine: e, caller: caller, target: t, record: record, before: Migrate(record.Object().Status)}
 }
 
 // Pass looks at a target, and takes one step at most. A broken child is a finding; an error means that
 // the management cluster could not be read or written, or is ErrOutdated or remote.ErrConnecting.
 func (e *Engine) Pass(ctx context.Context, t target.Target, caller Caller) (Result, error) {
-	return logged(ctx, t, func(ctx context.Context) (Result, error) { return e.run(ctx, t, caller) })
+	return logged(ctx, t, func(ctx context.Context) (Result, error) {
+		if caller.Quick {
+			if result, err := e.runQuick(ctx, t, caller); !errors.Is(err, errInDoubt) {
+				return result, err
+			}
+		}
+		return e.run(ctx, t, caller)
+	})
 }
 
 func (e *Engine) run(ctx context.Context, t target.Target, caller Caller) (Result, error) {
-	record, err := t.Open(ctx)
+	record, err := t.Open(ctx, target.Live)
 	if err != nil {
 		return Result{}, err
 	}
-	p := pass{Engine: e, caller: caller, target: t, record: record, before: Migrate(record.Object().Status)}
+	p := e.newPass(t, caller, record)
 	seen, err := p.observe(ctx)
 	if err != nil {
 		return Result{}, err
@@ -161,25 +179,35 @@ func (e *Engine) run(ctx context.Context, t target.Target, caller Caller) (Resul
 		return Result{}, err
 	}
 
-	d := Decide(seen.Snapshot, seen.rules)
-	if notBefore, needed := d.needsPing(); needed {
-		if seen.Outage = e.Web.PingSince(ctx, seen.Server, notBefore); seen.Outage != nil {
-			d = Decide(seen.Snapshot, seen.rules)
-		}
-	}
-	p.checkCertificates(ctx, d)
-	result := Result{Covered: true, Identity: d.Identity, Unsettled: slices.ContainsFunc(p.before.Repairs, v1alpha1.Repair.Open)}
+	d, result := p.decide(ctx, seen)
 	if caller.Mode != Look {
 		if result, err = p.execute(ctx, seen, d, result); result.Taken != nil || err != nil {
 			return result, err
 		}
 	}
-	result.Status = p.status(seen, d)
-	result.RecheckAt = d.recheckAt(result.Status, time.Now())
-	if caller.Mode == Act {
+	if result = p.conclude(seen, d, result); caller.Mode == Act {
 		err = p.save(ctx, result.Status)
 	}
 	return result, err
+}
+
+// decide asks Rancher's web endpoint only what the first decision shows to matter.
+func (p pass) decide(ctx context.Context, seen *observation) (*Decision, Result) {
+	d := Decide(seen.Snapshot, seen.rules)
+	if notBefore, needed := d.needsPing(); needed {
+		if seen.Outage = p.Web.PingSince(ctx, seen.Server, notBefore); seen.Outage != nil {
+			d = Decide(seen.Snapshot, seen.rules)
+		}
+	}
+	p.checkCertificates(ctx, d)
+	return d, Result{Covered: true, Identity: d.Identity, Unsettled: slices.ContainsFunc(p.before.Repairs, v1alpha1.Repair.Open)}
+}
+
+// conclude ends a pass that took no step.
+func (p pass) conclude(seen *observation, d *Decision, result Result) Result {
+	result.Status = p.status(seen, d)
+	result.RecheckAt = d.recheckAt(result.Status, time.Now())
+	return result
 }
 
 func (p pass) save(ctx context.Context, status v1alpha1.RancherImportStatus) error {
@@ -187,12 +215,15 @@ func (p pass) save(ctx context.Context, status v1alpha1.RancherImportStatus) err
 	if err := p.record.Save(ctx, status); err != nil {
 		return err
 	}
-	after := p.record.Object()
-	if after.UID == "" {
+	if p.record.Object().UID == "" {
 		p.Brake.Record(p.target.Key(), status, time.Now()) // No watch will tell it.
 	}
-	if p.caller.Stored != nil {
-		p.caller.Stored(ctx, before, after)
-	}
+	p.tellStored(ctx, before)
 	return nil
+}
+
+func (p pass) tellStored(ctx context.Context, before v1alpha1.RancherImportStatus) {
+	if p.caller.Stored != nil {
+		p.caller.Stored(ctx, before, p.record.Object())
+	}
 }

@@ -176,7 +176,7 @@ func enrolled(ctx context.Context, cache client.Reader, matching client.ListOpti
 
 func keysOf(ctx context.Context, cache client.Reader, list client.ObjectList, opts ...client.ListOption) (keys []client.ObjectKey) {
 	// That fails only for a kind or a namespace that the cache does not hold, which then has no target of ours.
-	if cache.List(ctx, list, append(opts, client.UnsafeDisableDeepCopy)...) == nil {
+	if cache.List(ctx, list, opts...) == nil {
 		_ = meta.EachListItem(list, func(item runtime.Object) error {
 			if obj, ok := item.(client.Object); ok {
 				keys = append(keys, client.ObjectKeyFromObject(obj))

@@ -74,6 +74,9 @@ func (p pass) observe(ctx context.Context) (*observation, error) {
 		return seen, p.observeClosed(ctx, seen, gates)
 	}
 
+	if p.inDoubt(seen) {
+		return nil, errInDoubt
+	}
 	err = p.observeChild(ctx, seen)
 	if seen.Unread != nil && apierrors.IsUnauthorized(seen.Unread.Err) {
 		seen.Unread = nil
@@ -156,8 +159,13 @@ func (p pass) observeChild(ctx context.Context, seen *observation) error {
 
 func (p pass) agentSources(ctx context.Context, seen *observation, child target.Child) agent.Sources {
 	id := seen.Registration.Link.Cluster.Name
+	kept := client.Reader(child)
+	if p.quick {
+		kept = child.Kept()
+	}
 	return agent.Sources{
 		Child:        child,
+		Kept:         kept,
 		CurrentToken: func() read.Result[string] { return p.currentToken(ctx, p.Management.Cache, id) },
 		TokenOwner: func(ctx context.Context, token string) (string, error) {
 			return p.tokenOwner(ctx, id, token, seen.Time.Add(-tokenSearchAge))
@@ -190,7 +198,11 @@ func (p pass) currentToken(ctx context.Context, from client.Reader, id string) r
 	if err := rancher.KeepsTokens(ctx, from, id); err != nil {
 		return read.Failed[string](err)
 	}
-	token, err := p.tokens.ForRepair(ctx, from, id)
+	tokens := p.tokens
+	if p.quick {
+		tokens = p.quickTokens
+	}
+	token, err := tokens.ForRepair(ctx, from, id)
 	if err != nil {
 		return read.Failed[string](err)
 	}

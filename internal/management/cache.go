@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -89,6 +90,9 @@ func (c *Cache) start(ctx context.Context, kind Kind, namespace string, f *follo
 			f.source = toolscache.ToListerWatcherWithContext(source)
 			return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, obj, resync, indexers)
 		},
+	}
+	if kind.Name != "" {
+		options.DefaultFieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, kind.Name)
 	}
 	if namespace != "" {
 		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
@@ -207,8 +211,8 @@ func (c *Cache) kindOf(obj runtime.Object) (loadedKind, error) {
 }
 
 // Unchecked reads what the cache has, however old or partial. It is for finding the Clusters
-// that need a pass, and no evidence.
-func (c *Cache) Unchecked() client.Reader { return unchecked{c} }
+// that need a pass, and no evidence. What it reads must not be changed.
+func (c *Cache) Unchecked() client.Reader { return read.Uncopied(unchecked{c}) }
 
 type unchecked struct{ cache *Cache }
 

@@ -32,9 +32,11 @@ var Scheme = func() *runtime.Scheme {
 // Kind is a kind that passes read from the cache.
 type Kind struct {
 	Object client.Object
+	// Name, if set, limits a built-in kind to the objects of that name.
+	Name string
 	// Optional kinds may lack their CRD. Reads then fail with an error that meta.IsNoMatchError knows.
 	Optional bool
-	// Separate kinds bring targets of their own. A process that may not list one goes on with the other targets.
+	// Separate kinds are not needed for a Cluster. A process that may not list one goes on without it.
 	Separate bool
 	// Sharded kinds live beside their Cluster, so with --namespace only that namespace is cached.
 	Sharded bool
@@ -43,6 +45,8 @@ type Kind struct {
 	Trim func(client.Object)
 	// Routine, if set, blanks in a copy what checks read but whose change starts no pass.
 	Routine func(client.Object)
+	// Outdates, if set, is true of a change that starts a pass although Routine hides it.
+	Outdates func(before, after client.Object) bool
 	// Clusters names the targets that a change to the object concerns. It may name some that do
 	// not exist.
 	Clusters func(ctx context.Context, cache client.Reader, obj client.Object) []client.ObjectKey

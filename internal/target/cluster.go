@@ -46,12 +46,12 @@ type Cluster struct {
 func (c Cluster) Key() client.ObjectKey { return c.Object.Key() }
 
 // Open implements Target.
-func (c Cluster) Open(ctx context.Context) (Record, error) {
+func (c Cluster) Open(ctx context.Context, freshness Freshness) (Record, error) {
 	if c.Unstored != nil {
 		return c.Unstored, nil
 	}
 	record := &stored{client: c.Management.Live, key: c.Key(), owner: c.Object.OwnerReference(), labels: c.Object.Labels}
-	return record, record.Reload(ctx)
+	return record, record.load(ctx, c.Management.From(freshness, Live))
 }
 
 // Read implements Target.

@@ -37,8 +37,8 @@ func (e *Enrolled) Key() client.ObjectKey { return rancher.EnrolledKey(e.Rancher
 
 func (e *Enrolled) ref() string { return "RancherClusterAccess " + e.RancherCluster }
 
-// Open implements Target. The pins are part of the record, and so are read live.
-func (e *Enrolled) Open(ctx context.Context) (_ Record, err error) {
+// Open implements Target. The pins are always read live, since the cache lacks their CA.
+func (e *Enrolled) Open(ctx context.Context, freshness Freshness) (_ Record, err error) {
 	if e.access, err = e.readAccess(ctx); err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (e *Enrolled) Open(ctx context.Context) (_ Record, err error) {
 	owner := metav1.NewControllerRef(e.access, v1alpha1.GroupVersion.WithKind("RancherClusterAccess"))
 	owner.BlockOwnerDeletion = nil
 	record := enrolledRecord{e, &stored{client: e.Management.Live, key: e.Key(), owner: *owner, labels: e.access.Labels}}
-	return record, record.Reload(ctx)
+	return record, record.load(ctx, e.Management.From(freshness, Live))
 }
 
 func (e *Enrolled) readAccess(ctx context.Context) (*v1alpha1.RancherClusterAccess, error) {

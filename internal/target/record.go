@@ -22,6 +22,8 @@ type Record interface {
 	Object() *v1alpha1.RancherImport
 	// Save writes what differs, and nothing if nothing does. It fails with a conflict if someone else wrote meanwhile.
 	Save(ctx context.Context, status v1alpha1.RancherImportStatus) error
+	// Holds reports whether Save would write nothing.
+	Holds(status v1alpha1.RancherImportStatus) bool
 	Reload(ctx context.Context) error
 	Delete(ctx context.Context) error
 }
@@ -36,6 +38,11 @@ func (u *Unstored) Object() *v1alpha1.RancherImport { return u.object.DeepCopy()
 func (u *Unstored) Save(_ context.Context, status v1alpha1.RancherImportStatus) error {
 	status.DeepCopyInto(&u.object.Status)
 	return nil
+}
+
+// Holds implements Record.
+func (u *Unstored) Holds(status v1alpha1.RancherImportStatus) bool {
+	return equality.Semantic.DeepEqual(u.object.Status, status)
 }
 
 // Reload implements Record.
@@ -61,8 +68,10 @@ type stored struct {
 func (r *stored) Object() *v1alpha1.RancherImport { return r.object }
 
 // Reload reads live: a repair must not rest on a cached history.
-func (r *stored) Reload(ctx context.Context) error {
-	result := read.Get[v1alpha1.RancherImport](ctx, r.client, r.key.Namespace, r.key.Name)
+func (r *stored) Reload(ctx context.Context) error { return r.load(ctx, r.client) }
+
+func (r *stored) load(ctx context.Context, from client.Reader) error {
+	result := read.Get[v1alpha1.RancherImport](ctx, from, r.key.Namespace, r.key.Name)
 	r.object, r.stale = &v1alpha1.RancherImport{}, nil
 	if found, ok := result.Found(); ok {
 		if owner := metav1.GetControllerOf(found); owner == nil || owner.UID == r.owner.UID {
@@ -72,6 +81,10 @@ func (r *stored) Reload(ctx context.Context) error {
 		}
 	}
 	return result.Err()
+}
+
+func (r *stored) Holds(status v1alpha1.RancherImportStatus) bool {
+	return r.object.UID != "" && r.marked(r.wanted()) && equality.Semantic.DeepEqual(r.object.Status, status)
 }
 
 func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) error {
@@ -94,12 +107,8 @@ func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) 
 	return nil
 }
 
-func (r *stored) ensure(ctx context.Context) error {
-	if err := r.delete(ctx, r.stale); err != nil {
-		return err
-	}
-	r.stale = nil
-
+// wanted is the object with the name, owner and labels that it is to have.
+func (r *stored) wanted() *v1alpha1.RancherImport {
 	want := r.object.DeepCopy()
 	want.Namespace, want.Name = r.key.Namespace, r.key.Name
 	if metav1.GetControllerOf(want) == nil {
@@ -110,11 +119,23 @@ func (r *stored) ensure(ctx context.Context) error {
 	if shard, ok := r.labels[clusterv1.WatchLabel]; ok {
 		metav1.SetMetaDataLabel(&want.ObjectMeta, clusterv1.WatchLabel, shard)
 	}
+	return want
+}
 
-	var err error
+func (r *stored) marked(want *v1alpha1.RancherImport) bool {
+	return maps.Equal(want.Labels, r.object.Labels) && len(want.OwnerReferences) == len(r.object.OwnerReferences)
+}
+
+func (r *stored) ensure(ctx context.Context) (err error) {
+	if err := r.delete(ctx, r.stale); err != nil {
+		return err
+	}
+	r.stale = nil
+
+	want := r.wanted()
 	if r.object.UID == "" {
 		err = r.client.Create(ctx, want)
-	} else if !maps.Equal(want.Labels, r.object.Labels) || len(want.OwnerReferences) != len(r.object.OwnerReferences) {
+	} else if !r.marked(want) {
 		err = r.client.Patch(ctx, want, client.MergeFromWithOptions(r.object, client.MergeFromWithOptimisticLock{}))
 	}
 	if err == nil {

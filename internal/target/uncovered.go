@@ -37,8 +37,9 @@ const (
 
 // FindUncovered lists them by ID, from a cache that holds the Clusters of all namespaces.
 func FindUncovered(ctx context.Context, cache client.Reader) ([]Uncovered, error) {
+	cache = read.Uncopied(cache)
 	var clusters rancherv3.ClusterList
-	if err := read.Partly(cache).List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
+	if err := read.Partly(cache).List(ctx, &clusters); err != nil {
 		return nil, fmt.Errorf("listing Rancher clusters: %w", err)
 	}
 	var all []Uncovered

@@ -173,7 +173,7 @@ func (b *bench) running(ctx context.Context) error {
 }
 
 func (b *bench) settle(ctx context.Context) error {
-	if err := b.Settle(ctx, b.Members()); err != nil {
+	if err := errors.Join(b.Settle(ctx, b.Members()), rig.Until(ctx, b.Members(), rig.FullyWatched)); err != nil {
 		return err
 	}
 	return rig.Quiet(ctx, b.manager.PID(), 0.1)

@@ -110,6 +110,12 @@ func (b *bench) restart(ctx context.Context) error {
 		return err
 	}
 	b.report.note("restart to all verified", time.Since(started).Seconds(), "s")
+	cpu, err := rig.CPU(b.manager.PID())
+	if err := errors.Join(err, rig.Until(ctx, b.Members(), rig.FullyWatched)); err != nil {
+		return err
+	}
+	b.report.note("restart to all watches open", time.Since(started).Seconds(), "s")
+	b.report.note("the manager's CPU until all were verified", cpu.Seconds(), "s")
 	if err := b.settle(ctx); err != nil {
 		return err
 	}

@@ -36,9 +36,28 @@ var cachedKinds = func() map[reflect.Type]management.Kind {
 	return kinds
 }()
 
-// managementClients has a cache that trims and indexes as the real one does, and never lags.
-func (w *world) managementClients() target.Management {
-	return target.Management{Cache: w.client(w.management, nil, cachedKinds), Live: w.client(w.management, nil, nil)}
+// managementClients has a cache that trims and indexes as the real one does. Only its RancherImports lag.
+func (p *process) managementClients() target.Management {
+	w := p.w
+	return target.Management{Cache: laggingRecords{w.client(w.management, nil, cachedKinds), p}, Live: w.client(w.management, nil, nil)}
+}
+
+type laggingRecords struct {
+	client.Reader
+	p *process
+}
+
+func (l laggingRecords) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	into, ok := obj.(*v1alpha1.RancherImport)
+	if !ok {
+		return l.Reader.Get(ctx, key, obj, opts...)
+	}
+	record, ok := l.p.records.Load(key.Name)
+	if !ok {
+		return errors.New("the record is not cached")
+	}
+	record.(*v1alpha1.RancherImport).DeepCopyInto(into)
+	return nil
 }
 
 // client reads at once. Its writes take time, and go through send.
@@ -152,6 +171,7 @@ func (connection) NamespacedKinds() ([]schema.GroupVersionKind, error) {
 func (connection) Log(context.Context, *corev1.Pod, string, bool) (string, error) { return "", nil }
 func (connection) Probe(context.Context, string, string, string) error            { return nil }
 func (connection) SeenGone(client.Object) bool                                    { return false }
+func (c connection) Kept() client.Reader                                          { return c }
 func (connection) Prove([]byte) bool                                              { return false }
 func (connection) Skew() time.Duration                                            { return 0 }
 func (connection) Failed(err error) error                                         { return err }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -30,7 +31,9 @@ type process struct {
 	cancel context.CancelFunc
 	due    []chan struct{}
 	// watches has, for each cluster, what its last pass asked to be woken by.
-	watches           map[*cluster]watch
+	watches map[*cluster]watch
+	// records is the cache of RancherImports, which lags.
+	records           sync.Map
 	lastRepair        map[*cluster]string
 	dead, interrupted bool
 }
@@ -66,7 +69,7 @@ func (w *world) startProcess(name string) {
 		Flags:        engine.Flags{Mode: v1alpha1.ModeObserve},
 		Limits:       engine.Limits{ConfirmTimeout: 5 * time.Minute, ConfirmAfter: 20 * time.Second, MaxRepairs: w.maxRepairs},
 		RepairWindow: w.window, ImportGrace: 2 * time.Minute, StuckAfter: 2 * time.Minute,
-	}, w.managementClients(), web{w}, func(key client.ObjectKey) {
+	}, p.managementClients(), web{w}, func(key client.ObjectKey) {
 		p.wake(w.all[slices.IndexFunc(w.all, func(c *cluster) bool { return c.name == key.Name })])
 	})
 	utilruntime.Must(err)
@@ -118,7 +121,7 @@ func (p *process) pass(ctx context.Context, c *cluster) (engine.Result, error) {
 	t := target.Cluster{Management: p.engine.Management, Children: p, Object: capi.View(get[clusterv1.Cluster](w.management, tenant, c.name))}
 	w.mu.Unlock()
 
-	result, err := p.engine.Pass(context.WithValue(ctx, passKey{}, this), t, engine.Caller{Mode: engine.Act, Name: "manager", Hurried: true})
+	result, err := p.engine.Pass(context.WithValue(ctx, passKey{}, this), t, engine.Caller{Mode: engine.Act, Name: "manager", Hurried: true, Quick: true})
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -151,7 +154,9 @@ func (p *process) recordChanged(c *cluster, record *v1alpha1.RancherImport) {
 }
 
 func (p *process) tellBrake(c *cluster, record *v1alpha1.RancherImport) {
-	engine.Records.Trim(record)
+	if before, ok := p.records.Swap(record.Name, record); ok && engine.Records.Outdates(before.(client.Object), record) {
+		p.wake(c)
+	}
 	p.engine.Brake.Record(client.ObjectKeyFromObject(record), record.Status, time.Now())
 	if repairs := record.Status.Repairs; len(repairs) > 0 && repairs[len(repairs)-1].ID != p.lastRepair[c] {
 		p.lastRepair[c] = repairs[len(repairs)-1].ID

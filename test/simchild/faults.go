@@ -3,6 +3,7 @@ package simchild
 import (
 	"bytes"
 	"io"
+	"math"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -62,6 +63,15 @@ func (c *Child) DropWatches() {
 	}
 }
 
+// DeafenWatches leaves every open watch open, and tells it of no more changes.
+func (c *Child) DeafenWatches() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for w := range c.store.watchers {
+		w.after = math.MaxUint64
+	}
+}
+
 // ExpireWatches ends every open watch with 410 and forgets all history, so clients must list again.
 func (c *Child) ExpireWatches() {
 	c.mu.Lock()
@@ -85,7 +95,7 @@ func (c *Child) misbehave(w http.ResponseWriter, r *http.Request) bool {
 	switch fault {
 	case TooManyRequests:
 		w.Header().Set("Retry-After", "1")
-		writeError(w, apierrors.NewTooManyRequests("Too many requests, please try again later.", 1))
+		writeError(w, r, apierrors.NewTooManyRequests("Too many requests, please try again later.", 1))
 	case PlainNotFound:
 		http.NotFound(w, r)
 	case EndlessBody, HugeBody:

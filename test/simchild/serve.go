@@ -42,7 +42,7 @@ func (c *Child) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Date", c.store.now().UTC().Format(http.TimeFormat))
 	info, err := requestParser.NewRequestInfo(r)
 	if err != nil {
-		writeError(w, err)
+		writeError(w, r, err)
 		return
 	}
 	user, known := c.authenticate(r)
@@ -58,7 +58,7 @@ func (c *Child) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	sleep(r.Context(), c.oneWay())
 	if err != nil {
-		writeError(w, err)
+		writeError(w, r, err)
 		return
 	}
 	switch a := answer.(type) {
@@ -150,9 +150,9 @@ func statusOf(err error) *metav1.Status {
 	return &status
 }
 
-func writeError(w http.ResponseWriter, err error) {
+func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	status := statusOf(err)
-	writeJSON(w, int(status.Code), status)
+	writeObject(w, r, int(status.Code), status)
 }
 
 var protobufSerializer = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)

@@ -20,8 +20,7 @@ import (
 // baseline is the manager at rest, before any fault.
 type baseline struct {
 	rig.Usage
-	watchesPerChild int
-	peakResident    float64
+	peakResident float64
 }
 
 // What may remain: idle connections to Rancher, Events that wait to be merged, and each child's TLS and
@@ -34,11 +33,8 @@ const (
 )
 
 func (r *Run) takeBaseline(ctx context.Context) (b baseline, err error) {
-	if err := rig.Quiet(ctx, r.manager.PID(), 0.1); err != nil {
+	if err := errors.Join(rig.Until(ctx, r.members, rig.FullyWatched), rig.Quiet(ctx, r.manager.PID(), 0.1)); err != nil {
 		return b, err
-	}
-	for _, m := range r.members {
-		b.watchesPerChild = max(b.watchesPerChild, m.Sim.Watches())
 	}
 	if b.peakResident, err = rig.PeakResident(r.manager.PID()); err != nil {
 		return b, err
@@ -50,8 +46,8 @@ func (r *Run) takeBaseline(ctx context.Context) (b baseline, err error) {
 // Finish checks what must hold at the end, and says how the manager compares with its baseline.
 func (r *Run) Finish(ctx context.Context) (summary string, err error) {
 	err = errors.Join(r.stopChurn(), r.settle(ctx), rig.Until(ctx, r.members, func(m *rig.Member) error {
-		if n := m.Sim.Watches(); n != r.baseline.watchesPerChild {
-			return fmt.Errorf("the child has %d watches, and had %d", n, r.baseline.watchesPerChild)
+		if n := m.Sim.Watches(); n != rig.WatchedObjects {
+			return fmt.Errorf("the child has %d watches, and had %d", n, rig.WatchedObjects)
 		}
 		return oneConnection(m)
 	}))

@@ -43,6 +43,8 @@ type Child interface {
 // Sources is where Observe reads.
 type Sources struct {
 	Child Child
+	// Kept may answer from what the connection knows already. The Deployment is never read from it.
+	Kept client.Reader
 	// TokenOwner is rancher.Tokens.Owner for this cluster.
 	TokenOwner func(ctx context.Context, token string) (string, error)
 	// Lives reports whether Rancher has a cluster with that ID, and is not deleting it.
@@ -82,15 +84,21 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 		},
 		// A healthy agent has this token and a restore needs it, so neither waits for it later.
 		func() { s.CurrentToken = from.CurrentToken() },
-		func() { s.KubeSystem = read.Get[corev1.Namespace](ctx, c, "", metav1.NamespaceSystem) },
-		func() { s.Namespace = read.Get[corev1.Namespace](ctx, c, "", ns) },
+		func() { s.KubeSystem = read.Get[corev1.Namespace](ctx, from.Kept, "", metav1.NamespaceSystem) },
+		func() { s.Namespace = read.Get[corev1.Namespace](ctx, from.Kept, "", ns) },
 		func() { s.Deployment = read.Get[appsv1.Deployment](ctx, c, ns, rancher.AgentName) },
-		func() { s.ServiceAccount = read.Get[corev1.ServiceAccount](ctx, c, ns, rancher.ServiceAccount) },
+		func() {
+			s.ServiceAccount = read.Get[corev1.ServiceAccount](ctx, from.Kept, ns, rancher.ServiceAccount)
+		},
 		func() { s.observeServices(ctx, c) },
-		func() { s.AdminRole = read.Get[rbacv1.ClusterRole](ctx, c, "", rancher.AdminRole) },
-		func() { s.AdminBinding = read.Get[rbacv1.ClusterRoleBinding](ctx, c, "", rancher.AdminBinding) },
-		func() { s.ProxyRole = read.Get[rbacv1.ClusterRole](ctx, c, "", rancher.ProxyRole) },
-		func() { s.ProxyBinding = read.Get[rbacv1.ClusterRoleBinding](ctx, c, "", rancher.ProxyBinding) },
+		func() { s.AdminRole = read.Get[rbacv1.ClusterRole](ctx, from.Kept, "", rancher.AdminRole) },
+		func() {
+			s.AdminBinding = read.Get[rbacv1.ClusterRoleBinding](ctx, from.Kept, "", rancher.AdminBinding)
+		},
+		func() { s.ProxyRole = read.Get[rbacv1.ClusterRole](ctx, from.Kept, "", rancher.ProxyRole) },
+		func() {
+			s.ProxyBinding = read.Get[rbacv1.ClusterRoleBinding](ctx, from.Kept, "", rancher.ProxyBinding)
+		},
 		func() { s.APIServices = readAPIServices(ctx, c) },
 		func() {
 			s.Validating = read.Get[admissionv1.ValidatingWebhookConfiguration](ctx, c, "", webhookConfiguration)
@@ -134,7 +142,7 @@ func Observe(ctx context.Context, s *Snapshot, from Sources, now time.Time) {
 func (s *Snapshot) observeCredentials(ctx context.Context, from Sources, leftover func() read.Result[*corev1.Secret]) {
 	switch name := s.MountedSecret(); {
 	case name != "":
-		s.Credentials = read.Get[corev1.Secret](ctx, from.Child, rancher.Namespace, name)
+		s.Credentials = read.Get[corev1.Secret](ctx, from.Kept, rancher.Namespace, name)
 	case s.Deployment.Absent() && s.Namespace.Exists():
 		s.Credentials = leftover()
 	}

@@ -131,10 +131,10 @@ func (s *Snapshot) Version() rancher.Version {
 	return rancher.Version{}
 }
 
-// Watched lists the objects whose change calls for a pass, each at the version that was read.
+// Watched lists the objects whose change calls for a pass, each as it was read. The Deployment comes first.
 func (s *Snapshot) Watched() []client.Object {
 	var objects []client.Object
-	for _, slot := range s.Slots() {
+	for _, slot := range slices.Backward(s.Slots()) {
 		objects = append(objects, cmp.Or(slot.Live, slot.Blank))
 	}
 	if name := s.MountedSecret(); name != "" {

@@ -71,6 +71,17 @@ func Watched(m *Member) error {
 	return nil
 }
 
+// WatchedObjects is the agent's eight fixed objects and its Secret.
+const WatchedObjects = 9
+
+// FullyWatched is a check that all watches are open on a healthy child. After a start, most wait for the passes.
+func FullyWatched(m *Member) error {
+	if n := m.Sim.Watches(); n < WatchedObjects {
+		return fmt.Errorf("the child has %d watches", n)
+	}
+	return nil
+}
+
 // Restored is a check that the agent's Deployment was created since Reset.
 func Restored(m *Member) error {
 	if m.Activity().AgentCreated.IsZero() {

@@ -1,0 +1,48 @@
+package remote
+
+import (
+	"net/http"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/internal/read"
+)
+
+func TestAnAnswerOfAnotherKindIsNoEmptyList(t *testing.T) {
+	for name, body := range map[string]string{
+		"another list": `{"apiVersion":"v1","kind":"NodeList","items":[]}`,
+		"a success":    `{"apiVersion":"v1","kind":"Status","status":"Success"}`,
+		"a failure":    `{"apiVersion":"v1","kind":"Status","status":"Failure","code":500}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			child := serving(t, runtime.ContentTypeJSON, func(*http.Request) []byte { return []byte(body) })
+			NewWithT(t).Expect(read.List[corev1.PodList](t.Context(), child).Err()).To(HaveOccurred())
+		})
+	}
+}
+
+func TestAReadAsksForExactlyWhatWasNamed(t *testing.T) {
+	g, asked := NewWithT(t), make(chan string, 1)
+	child := serving(t, runtime.ContentTypeJSON, func(r *http.Request) []byte {
+		asked <- r.RequestURI
+		return []byte(`{}`)
+	})
+	child.base.Path = "/k8s/clusters/c-1"
+
+	g.Expect(child.List(t.Context(), &corev1.PodList{}, client.InNamespace("a"), client.MatchingLabels{"b": "c"},
+		client.MatchingFields{"d": "e"}, client.Limit(2), client.Continue("f&g"))).To(Succeed())
+	g.Expect(asked).To(Receive(Equal("/k8s/clusters/c-1/api/v1/namespaces/a/pods?continue=f%26g&fieldSelector=d%3De&labelSelector=b%3Dc&limit=2")))
+	g.Expect(child.Get(t.Context(), client.ObjectKey{Namespace: "a", Name: "b?c#d"}, &corev1.Secret{})).To(Succeed())
+	g.Expect(asked).To(Receive(Equal("/k8s/clusters/c-1/api/v1/namespaces/a/secrets/b%3Fc%23d")))
+
+	for _, key := range []client.ObjectKey{
+		{Namespace: "a"}, {Name: "b"}, {Namespace: "a", Name: ".."}, {Namespace: "a", Name: "b/c"}, {Namespace: "a", Name: "%2e"}, {Namespace: "..", Name: "b"},
+	} {
+		g.Expect(child.Get(t.Context(), key, &corev1.Secret{})).NotTo(Succeed(), "%v", key)
+		g.Expect(asked).NotTo(Receive())
+	}
+}
