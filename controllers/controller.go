@@ -166,5 +166,6 @@ func (r *reconciler) lead(ctx context.Context, leases client.Client) {
 	}
 	r.metrics.Start(sources)
 	go r.watchRancher(ctx)
+	go r.collectSooner(ctx)
 	r.renewLease(ctx, leases)
 }
