@@ -122,7 +122,10 @@ func (r *reconciler) startSources(ctx context.Context, secrets metadata.Interfac
 	}); err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(append(engine.Kinds(version), engine.SystemTokens), func(kind management.Kind) bool { return kind.Separate && r.Namespace != "" })
+	if r.Namespace == "" {
+		go r.watchOnceLoaded(ctx, engine.SystemTokens)
+	}
+	wanted := slices.DeleteFunc(engine.Kinds(version), func(kind management.Kind) bool { return kind.Separate && r.Namespace != "" })
 	kinds, err := r.loadKinds(ctx, append([]management.Kind{engine.Records}, wanted...))
 	if err != nil {
 		return err

@@ -85,22 +85,26 @@ func (r *reconciler) watchKinds(ctx context.Context, kinds []cachedKind) error {
 	for _, kind := range kinds {
 		if kind.informers != nil {
 			present.Go(func() error { return r.watch(ctx, kind) })
-			continue
+		} else {
+			go r.watchOnceLoaded(ctx, kind.Kind)
 		}
-		go func() {
-			err := r.await(ctx, kind.GVK().GroupKind().String()+" (optional)", func() (err error) {
-				kind.informers, err = r.cache.Load(ctx, kind.Kind)
-				return err
-			})
-			if err == nil {
-				err = r.watch(ctx, kind)
-			}
-			if err != nil && ctx.Err() == nil {
-				log.FromContext(ctx).Error(err, "Changes to a kind wait for the next pass")
-			}
-		}()
 	}
 	return present.Wait()
+}
+
+// watchOnceLoaded is for a kind that no pass waits for.
+func (r *reconciler) watchOnceLoaded(ctx context.Context, wanted management.Kind) {
+	kind := cachedKind{Kind: wanted}
+	err := r.await(ctx, kind.GVK().GroupKind().String()+" (optional)", func() (err error) {
+		kind.informers, err = r.cache.Load(ctx, wanted)
+		return err
+	})
+	if err == nil {
+		err = r.watch(ctx, kind)
+	}
+	if err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Changes to a kind wait for the next pass")
+	}
 }
 
 // await tries until it works, and says what it waits for whenever that changes.

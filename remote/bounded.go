@@ -2,7 +2,6 @@ package remote
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +24,7 @@ const (
 
 var errTooMuch = fault.Limit(fmt.Sprintf("decoded, the child's answers could take more than the limit of %d MiB", maxHeldBytes>>20))
 
-// bounded cuts off answers that are too slow or too large, or would be once decoded.
+// bounded cuts off answers that are too large, or would be once decoded.
 type bounded struct {
 	next http.RoundTripper
 	open atomic.Int64
@@ -55,18 +54,15 @@ func (b *bounded) hold(key string, weight int64) error {
 func (c *Child) Hold(key string, bytes int) error { return c.limits.hold(key, int64(bytes)) }
 
 func (b *bounded) RoundTrip(request *http.Request) (*http.Response, error) {
-	// An http.Client's own timeout would cost each request a goroutine.
-	ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
-	response, err := b.next.RoundTrip(request.WithContext(ctx))
+	response, err := b.next.RoundTrip(request)
 	if err != nil {
-		cancel()
 		return nil, err
 	}
 	// client-go would decode these too, although it never asks for them.
 	if format := strings.ToLower(response.Header.Get("Content-Type")); strings.Contains(format, "yaml") || strings.Contains(format, "cbor") {
 		response.Header.Set("Content-Type", "application/octet-stream")
 	}
-	response.Body = &boundedBody{ReadCloser: response.Body, limits: b, cancel: cancel, path: request.URL.Path}
+	response.Body = &boundedBody{ReadCloser: response.Body, limits: b, path: request.URL.Path}
 	return response, nil
 }
 
@@ -74,7 +70,6 @@ func (b *bounded) RoundTrip(request *http.Request) (*http.Response, error) {
 type boundedBody struct {
 	io.ReadCloser
 	limits *bounded
-	cancel context.CancelFunc
 	// path is the key of its weight, so that a list's next page or a second read replaces it.
 	path string
 	read atomic.Int64
@@ -97,7 +92,6 @@ func (b *boundedBody) Read(p []byte) (int, error) {
 }
 
 func (b *boundedBody) Close() error {
-	defer b.cancel()
 	b.limits.open.Add(-b.read.Swap(0))
 	return b.ReadCloser.Close()
 }

@@ -56,7 +56,7 @@ func newChild(host string, transport http.RoundTripper, sent *credential, conn *
 	child := &Child{
 		// A child's warnings would go to our log unchecked.
 		config:     &rest.Config{Host: host, QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}},
-		http:       &http.Client{Transport: limits, CheckRedirect: noRedirect},
+		http:       &http.Client{Transport: limits, Timeout: requestTimeout, CheckRedirect: noRedirect},
 		clock:      clock,
 		limits:     limits,
 		credential: sent,

@@ -26,12 +26,14 @@ type message interface {
 // kept is a watched object as the last pass read it. Its version is empty if it was absent.
 type kept struct {
 	version string
+	// kubeconfig is the version of the Secret that it was read with. A new credential has yet to show that it may read it.
+	kubeconfig string
 	// encoded takes a fraction of the object's memory, and is nil if the object was not kept.
 	encoded []byte
 }
 
-func keep(obj client.Object) kept {
-	k := kept{version: obj.GetResourceVersion()}
+func (c *Child) keep(obj client.Object) kept {
+	k := kept{version: obj.GetResourceVersion(), kubeconfig: c.KubeconfigVersion()}
 	if m, ok := obj.(message); ok && k.version != "" && m.Size() <= maxKeptBytes {
 		k.encoded, _ = m.Marshal() // It was decoded a moment ago.
 	}
@@ -81,7 +83,7 @@ func (c *Child) unchanged(key client.ObjectKey, like client.Object) []byte {
 	}
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
-	if w := c.conn.watches[watched{resource, key}]; w != nil && w.following.Load() && !w.changed() {
+	if w := c.conn.watches[watched{resource, key}]; w != nil && w.following.Load() && !w.changed() && w.kept.kubeconfig == c.KubeconfigVersion() {
 		return w.kept.encoded
 	}
 	return nil

@@ -25,7 +25,7 @@ func watchedChild(t *testing.T, events chan string) (_ *Child, watches *atomic.I
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		switch {
-		case r.URL.RawQuery == "":
+		case !r.URL.Query().Has("fieldSelector"):
 			_, _ = fmt.Fprint(w, `{"metadata":{"resourceVersion":"live"}}`)
 			return
 		case ended.Load():
@@ -71,9 +71,10 @@ func TestACopyServesOnlyWhileItsWatchVouchesForIt(t *testing.T) {
 		then    func(events chan string, child *Child) error
 		changed bool
 	}{
-		"the object changes": {func(events chan string, _ *Child) error { events <- "2"; return nil }, true},
-		"the watch ends":     {func(events chan string, _ *Child) error { close(events); return nil }, false},
-		"it is not watched":  {func(_ chan string, child *Child) error { return child.Watch() }, false},
+		"the object changes":        {func(events chan string, _ *Child) error { events <- "2"; return nil }, true},
+		"the watch ends":            {func(events chan string, _ *Child) error { close(events); return nil }, false},
+		"it is not watched":         {func(_ chan string, child *Child) error { return child.Watch() }, false},
+		"the kubeconfig is another": {func(_ chan string, child *Child) error { child.conn.secretVersion = "2"; return nil }, false},
 		"a pass reads what the watch has missed": {func(_ chan string, child *Child) error {
 			return child.Watch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "a", ResourceVersion: "2"}})
 		}, true},

@@ -65,7 +65,10 @@ func (c *Child) fill(ctx context.Context, resource *resource, key client.ObjectK
 			return fmt.Errorf("%q is not a name", part)
 		}
 	}
-	request := rest.NewRequestWithClient(c.base, "", content, c.http).Verb(http.MethodGet).
+	// The request's timeout spans its retries too. The client's would add nothing but a goroutine.
+	untimed := *c.http
+	untimed.Timeout = 0
+	request := rest.NewRequestWithClient(c.base, "", content, &untimed).Verb(http.MethodGet).Timeout(requestTimeout).
 		AbsPath(resource.path(key)).WarningHandlerWithContext(c.config.WarningHandlerWithContext)
 	for name, value := range map[string]string{"labelSelector": options.LabelSelector, "fieldSelector": options.FieldSelector, "continue": options.Continue} {
 		if value != "" {

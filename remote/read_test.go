@@ -1,11 +1,15 @@
 package remote
 
 import (
+	"context"
 	"net/http"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,9 +39,9 @@ func TestAReadAsksForExactlyWhatWasNamed(t *testing.T) {
 
 	g.Expect(child.List(t.Context(), &corev1.PodList{}, client.InNamespace("a"), client.MatchingLabels{"b": "c"},
 		client.MatchingFields{"d": "e"}, client.Limit(2), client.Continue("f&g"))).To(Succeed())
-	g.Expect(asked).To(Receive(Equal("/k8s/clusters/c-1/api/v1/namespaces/a/pods?continue=f%26g&fieldSelector=d%3De&labelSelector=b%3Dc&limit=2")))
+	g.Expect(asked).To(Receive(Equal("/k8s/clusters/c-1/api/v1/namespaces/a/pods?continue=f%26g&fieldSelector=d%3De&labelSelector=b%3Dc&limit=2&timeout=10s")))
 	g.Expect(child.Get(t.Context(), client.ObjectKey{Namespace: "a", Name: "b?c#d"}, &corev1.Secret{})).To(Succeed())
-	g.Expect(asked).To(Receive(Equal("/k8s/clusters/c-1/api/v1/namespaces/a/secrets/b%3Fc%23d")))
+	g.Expect(asked).To(Receive(Equal("/k8s/clusters/c-1/api/v1/namespaces/a/secrets/b%3Fc%23d?timeout=10s")))
 
 	for _, key := range []client.ObjectKey{
 		{Namespace: "a"}, {Name: "b"}, {Namespace: "a", Name: ".."}, {Namespace: "a", Name: "b/c"}, {Namespace: "a", Name: "%2e"}, {Namespace: "..", Name: "b"},
@@ -45,4 +49,32 @@ func TestAReadAsksForExactlyWhatWasNamed(t *testing.T) {
 		g.Expect(child.Get(t.Context(), key, &corev1.Secret{})).NotTo(Succeed(), "%v", key)
 		g.Expect(asked).NotTo(Receive())
 	}
+}
+
+func TestAChildCannotChooseHowLongARequestWaits(t *testing.T) {
+	t.Parallel()
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "b"}}
+	custom := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "example.com/v1", Kind: "WidgetList"}}
+	for name, request := range map[string]func(context.Context, *Child) error{
+		"a read":       func(ctx context.Context, c *Child) error { return c.List(ctx, &corev1.PodList{}) },
+		"a write":      func(ctx context.Context, c *Child) error { return c.Delete(ctx, pod) },
+		"another kind": func(ctx context.Context, c *Child) error { return c.List(ctx, custom) },
+		"discovery":    func(_ context.Context, c *Child) error { _, err := c.NamespacedKinds(); return err },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, began := NewWithT(t), time.Now()
+				child, err := newChild("https://child", throttling{}, &credential{}, nil)
+				g.Expect(err).NotTo(HaveOccurred())
+				g.Expect(request(t.Context(), child)).NotTo(Succeed())
+				g.Expect(time.Since(began)).To(BeNumerically("<=", 2*requestTimeout))
+			})
+		})
+	}
+}
+
+type throttling struct{}
+
+func (throttling) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3600"}}, Body: http.NoBody}, nil
 }

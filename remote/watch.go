@@ -85,7 +85,7 @@ func (c *Child) Watch(objects ...client.Object) error {
 				later = append(later, run)
 			}
 		}
-		w.kept = keep(objects[i])
+		w.kept = c.keep(objects[i])
 	}
 	if len(later) > 0 {
 		go c.conn.startInTurn(later)

@@ -17,7 +17,7 @@ const maxTokenBytes = 256
 // SystemTokens is the Secrets of the tokens that Rancher gives its agents. It spares each quick pass a read.
 var SystemTokens = management.Kind{
 	Object: &corev1.Secret{}, Name: rancher.SystemTokenSecret,
-	Optional: true, Separate: true,
+	Dispensable: true,
 	Trim: func(obj client.Object) {
 		secret, _ := obj.(*corev1.Secret)
 		trimMarks(secret)

@@ -44,6 +44,7 @@ type Cache struct {
 type loadedKind struct {
 	client.Reader
 	*follower
+	dispensable bool
 }
 
 // Load caches a kind until ctx ends, and returns once it can be read. If the kind's CRD is not
@@ -68,7 +69,7 @@ func (c *Cache) Load(ctx context.Context, kind Kind) (cache.Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("caching %s: %w", gvk.GroupKind(), err)
 	}
-	c.loaded.Store(gvk, loadedKind{informers, f})
+	c.loaded.Store(gvk, loadedKind{informers, f, kind.Dispensable})
 	return informers, nil
 }
 
@@ -166,7 +167,7 @@ func (k Kind) transform(in any) (any, error) {
 func (c *Cache) Stalled() (first error) {
 	for _, value := range c.loaded.Range {
 		kind, _ := value.(loadedKind)
-		if err := kind.stalled(); err != nil && !meta.IsNoMatchError(err) && (first == nil || err.Error() < first.Error()) {
+		if err := kind.stalled(); err != nil && !kind.dispensable && !meta.IsNoMatchError(err) && (first == nil || err.Error() < first.Error()) {
 			first = err
 		}
 	}

@@ -36,8 +36,10 @@ type Kind struct {
 	Name string
 	// Optional kinds may lack their CRD. Reads then fail with an error that meta.IsNoMatchError knows.
 	Optional bool
-	// Separate kinds are not needed for a Cluster. A process that may not list one goes on without it.
+	// Separate kinds bring targets of their own. A process that may not list one goes on with the other targets.
 	Separate bool
+	// Dispensable kinds only spare live reads, so nothing is amiss while one is not followed.
+	Dispensable bool
 	// Sharded kinds live beside their Cluster, so with --namespace only that namespace is cached.
 	Sharded bool
 	Indexes map[string]client.IndexerFunc
