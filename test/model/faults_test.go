@@ -213,6 +213,15 @@ func TestHistoryThatOutlivesItsUse(t *testing.T) {
 		c.suffer(mendedByHand)
 		w.expect(c.has(v1alpha1.CorrectAgent, v1alpha1.OutcomeReverted), "a reverted repair")
 	})
+	for second, undoes := range map[*event]bool{&secretDeleted: true, &accountDeleted: false} {
+		scenario(t, "a Secret is restored, and then: "+second.name, alone, func(w *world, c *cluster) {
+			c.suffer(secretDeleted)
+			w.expect(w.await(time.Minute, func() bool { return c.has(v1alpha1.RestoreObjects, v1alpha1.OutcomeApplied) }), "a restore")
+			c.suffer(*second)
+			w.finish()
+			w.expect(c.has(v1alpha1.RestoreObjects, v1alpha1.OutcomeReverted) == undoes, "a revert only if the same object went again")
+		})
+	}
 }
 
 func TestTwoOutagesForOneRepair(t *testing.T) {

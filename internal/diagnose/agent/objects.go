@@ -32,7 +32,7 @@ func objectsMissing(s *Snapshot, _ time.Time) []finding.Finding {
 	var findings []finding.Finding
 	for _, obj := range s.Missing() {
 		ref := text.Short(read.Ref(obj))
-		findings = append(findings, finding.ObjectMissing.On(ref, "%s does not exist, and the agent needs it.", ref))
+		findings = append(findings, finding.ObjectMissing.On(ref, "%s does not exist, and the agent needs it.", ref).From(ref))
 	}
 	return findings
 }
