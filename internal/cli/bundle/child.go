@@ -61,7 +61,7 @@ func (c *childReader) gather(ctx context.Context) (version string) {
 	// These are read only so that their values can be looked for in the rest.
 	_, referred := c.references()
 	if len(referred) > maxReferences {
-		c.gap("logs and Events (child)", fmt.Sprintf("the agents refer to more than %d Secrets, whose values could be in them", maxReferences))
+		c.secrets.unknown = fmt.Sprintf("the values of the more than %d Secrets that the agents refer to", maxReferences)
 		return version
 	}
 	for _, key := range referred {

@@ -81,7 +81,7 @@ func (r *recorder) observe(read trace.Read) {
 	case read.Err != nil && read.From == trace.Rancher:
 		r.addGap("Rancher's "+read.What, read.Outcome())
 	case read.Err != nil:
-		if strings.HasPrefix(read.What, "Secret ") {
+		if _, secret := read.Answer.(*corev1.Secret); secret {
 			r.secrets.unknown = "the values of " + read.What
 		}
 		r.addGap(fmt.Sprintf("%s (%s)", read.What, read.From), fault.Describe(read.Err))

@@ -156,9 +156,9 @@ func TestWhatCouldNotBeLearntIsKnownToBeMissing(t *testing.T) {
 		read trace.Read
 		want string
 	}{
-		"a Secret that is refused": {trace.Read{What: "Secret a/b", Err: errors.New("403")}, "the values of Secret a/b"},
+		"a Secret that is refused": {trace.Read{What: "Secret a/b", Answer: &corev1.Secret{}, Err: errors.New("403")}, "the values of Secret a/b"},
 		"a document that is large": {trace.Read{Answer: withData("config", strings.Repeat("a: b\n", maxDocument))}, "a value of more than 256 KiB"},
-		"another kind has none":    {trace.Read{What: "Service a/b", Err: errors.New("403")}, ""},
+		"another kind has none":    {trace.Read{What: "Service a/b", Answer: &corev1.Service{}, Err: errors.New("403")}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRecorder()

@@ -113,6 +113,7 @@ time="2026-01-01T00:00:05Z" level=info msg="Connecting to wss://rancher.example/
 		status.Conditions = append(status.Conditions, rancher.Condition{Type: "Updated", Status: "False", Message: echo})
 	}))
 	g.Eventually(func() ([]corev1.Pod, error) { return web.Child.AgentPods(ctx) }, patience).Should(ContainElement(HaveField("Status.Phase", corev1.PodRunning)))
+	g.Eventually(web.Rancher.Connected, patience).Should(BeFalse(), "a connected agent could have its features from envFrom")
 	mark, childMark, path := s.Management.Mark(), web.Child.Server.Mark(), filepath.Join(dir, "all.tar.gz")
 	batch.api.ResetRequests()
 
@@ -161,6 +162,16 @@ time="2026-01-01T00:00:05Z" level=info msg="Connecting to wss://rancher.example/
 		files := unpack(t, []byte(s.Remora("bundle", "api", ns, "-o", "-").Stdout))
 		NewWithT(t).Expect(files["SUMMARY.txt"]).To(ContainSubstring("CredentialsStale"))
 		NewWithT(t).Expect(files).NotTo(ContainElement(ContainSubstring(web.Rancher.ID)))
+	})
+	t.Run("logs and Events stay out unless every secret value is known", func(t *testing.T) {
+		s.Must(web.Child.EditAgent(ctx, func(d *appsv1.Deployment) {
+			for i := range 31 {
+				d.Spec.Template.Spec.ImagePullSecrets = append(d.Spec.Template.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: fmt.Sprint("pull-", i)})
+			}
+		}))
+		files := unpack(t, []byte(s.Remora("bundle", "web", ns, "-o", "-").Stdout))
+		NewWithT(t).Expect(files[own+"not-read.txt"]).To(ContainSubstring("logs and Events: they could not be searched"))
+		NewWithT(t).Expect(files).NotTo(HaveKey(MatchRegexp("/(logs|events)/")))
 	})
 	t.Run("it takes a selector, and a terminal gets progress", func(t *testing.T) {
 		NewWithT(t).Expect(inTerminal(t, s, nil, "bundle", ns, "-l", "tier=front", "-o", t.TempDir()).exits(0)).To(ContainSubstring("2 of 2 clusters"))
