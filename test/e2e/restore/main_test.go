@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/lab"
-	"github.com/remora/remora/test/lab/kube"
 	"github.com/remora/remora/test/lab/labtest"
 )
 
@@ -103,7 +103,7 @@ func (x *subject) start(flags ...string) { x.startWith(lab.ManagerOptions{Args: 
 
 func (x *subject) startWith(options lab.ManagerOptions) {
 	x.stop()
-	options.Args = append([]string{"--confirm-after=0s"}, options.Args...)
+	options.Args = append([]string{"--confirm-after=0s", "-v"}, options.Args...)
 	x.manager = x.s.StartManagerWith(options)
 	x.guardSecrets(x.manager)
 }
@@ -143,18 +143,16 @@ func (x *subject) settle() labtest.Status {
 	return status
 }
 
-// pass returns once a whole pass has begun and ended. Each pass first reads the RancherImport, and
-// passes over one cluster do not overlap, so a second read shows that the first pass is over.
+// pass returns once a whole pass has begun and ended. Passes over one cluster do not overlap.
 func (x *subject) pass() {
 	x.t.Helper()
-	for range 2 {
-		mark := x.s.Management.Mark()
-		x.Eventually(func() ([]kube.Request, error) {
-			// A namespace's label rings for its Clusters and, unlike their own, calls off no repair.
-			x.patch(x.s.Client, &corev1.Namespace{ObjectMeta: named("", x.Namespace)}, `{"metadata":{"labels":{"ring":%q}}}`, rand.String(8))
-			return mark.Requests(x.user)
-		}).Should(ContainElement(And(HaveField("Verb", "get"), HaveField("Resource", "rancherimports"), HaveField("Name", x.Name))))
-	}
+	before := len(x.manager.Log())
+	whole := regexp.MustCompile(fmt.Sprintf(`"Pass begins".*"target":"%[1]s"(?s:.*)"Pass ends".*"target":"%[1]s".*"state":`, x.Key()))
+	x.Eventually(func() bool {
+		// A namespace's label rings for its Clusters and, unlike their own, calls off no repair.
+		x.patch(x.s.Client, &corev1.Namespace{ObjectMeta: named("", x.Namespace)}, `{"metadata":{"labels":{"ring":%q}}}`, rand.String(8))
+		return whole.MatchString(x.manager.Log()[before:])
+	}).WithPolling(100*time.Millisecond).Should(BeTrue(), "a whole pass is in the log")
 }
 
 func (x *subject) patch(c client.Client, obj client.Object, format string, args ...any) {

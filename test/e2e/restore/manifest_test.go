@@ -52,6 +52,7 @@ func TestF20_AnOutageOfRancherRestartsNoAgent(t *testing.T) {
 	intact.awaitDisconnect()
 	broken.awaitDisconnect()
 	broken.start()
+	intact.manager = broken.manager
 
 	intact.await(ready(metav1.ConditionFalse, "RancherUnavailable"))
 	broken.finds("RancherUnavailable")

@@ -21,7 +21,7 @@ func TestTheShippedRBACIsEnoughForTwoReplicas(t *testing.T) {
 	x.user = kube.ServiceAccountUser(managerNamespace, managerName)
 	kubeconfig, err := s.ShippedRBACKubeconfig(x.ctx, managerNamespace, managerName)
 	x.must(err)
-	options := lab.ManagerOptions{Kubeconfig: kubeconfig, Args: []string{"--leader-elect", "--confirm-after=0s"}}
+	options := lab.ManagerOptions{Kubeconfig: kubeconfig, Args: []string{"--leader-elect", "--confirm-after=0s", "-v"}}
 	all := s.Management.Mark()
 	x.startWith(options)
 	x.settle()
@@ -36,6 +36,8 @@ func TestTheShippedRBACIsEnoughForTwoReplicas(t *testing.T) {
 	})
 	x.step("the standby takes over", func(x *subject) {
 		x.Expect(x.manager.Stop()).To(BeZero())
+		x.manager = standby
+		x.guardSecrets(standby)
 		x.edit(lab.UnsetEnv(features))
 		x.repairs(patchAgent)
 		x.Expect(x.leader()).NotTo(Equal(leader))
