@@ -18,7 +18,7 @@ import (
 )
 
 // watchedChild has Namespaces at version 1. A read of one gives the version "live". Its watches send the versions
-// that come through events, and end for good when that is closed.
+// that come through events, end at an empty one, and end for good when that is closed.
 func watchedChild(t *testing.T, events chan string) (_ *Child, watches *atomic.Int32) {
 	watches = &atomic.Int32{}
 	var ended atomic.Bool
@@ -31,6 +31,9 @@ func watchedChild(t *testing.T, events chan string) (_ *Child, watches *atomic.I
 		case ended.Load():
 			w.WriteHeader(http.StatusForbidden)
 			return
+		case !r.URL.Query().Has("watch"):
+			_, _ = fmt.Fprint(w, `{"metadata":{"resourceVersion":"1"},"items":[{"metadata":{"resourceVersion":"1"}}]}`)
+			return
 		}
 		watches.Add(1)
 		for version, open := "1", true; open; {
@@ -38,6 +41,9 @@ func watchedChild(t *testing.T, events chan string) (_ *Child, watches *atomic.I
 			_ = http.NewResponseController(w).Flush()
 			select {
 			case version, open = <-events:
+				if open && version == "" {
+					return
+				}
 			case <-r.Context().Done():
 				return
 			}
@@ -98,6 +104,21 @@ func TestACopyServesOnlyWhileItsWatchVouchesForIt(t *testing.T) {
 			g.Expect(pool.Changed(client.ObjectKey{})).To(Equal(tc.changed))
 		})
 	}
+}
+
+func TestACopyDoesNotOutliveItsStream(t *testing.T) {
+	t.Parallel()
+	g, events := NewWithT(t), make(chan string)
+	child, watches := watchedChild(t, events)
+	version := keptVersion(t.Context(), child, "a")
+	g.Expect(child.Watch(namespace("a"))).To(Succeed())
+	g.Eventually(version, time.Minute).Should(Equal("1"))
+
+	events <- ""
+	g.Eventually(watches.Load, time.Minute).Should(BeEquivalentTo(2))
+	g.Consistently(version, 300*time.Millisecond).Should(Equal("live"))
+	g.Expect(child.Watch(namespace("a"))).To(Succeed())
+	g.Eventually(version, time.Minute).Should(Equal("1"))
 }
 
 func TestAllWatchesButTheFirstGiveWayToPasses(t *testing.T) {

@@ -129,6 +129,14 @@ type objectWatch struct {
 
 func (w *objectWatch) changed() bool { return *w.seen.Load() != w.kept.version }
 
+// forget has the object read again after each stream, since the right to watch it may outlast the right to read it.
+func (w *objectWatch) forget() {
+	w.conn.mu.Lock()
+	defer w.conn.mu.Unlock()
+	w.following.Store(false)
+	w.kept.encoded = nil
+}
+
 func metadataAs(kind string) string {
 	return "application/json;as=" + kind + ";g=meta.k8s.io;v=v1,application/json"
 }
@@ -240,7 +248,7 @@ func (w *objectWatch) list(ctx context.Context) (string, error) {
 // From no version it begins with the object as it is, and says nothing of one that has gone.
 // It ends a stream that comes faster than it may notify, whose backlog would fill memory and start passes for hours.
 func (w *objectWatch) stream(ctx context.Context, from string) (tooFast bool) {
-	defer w.following.Store(false)
+	defer w.forget()
 	ctx, cancel := context.WithTimeout(ctx, wait.Jitter(watchLifetime, 1))
 	defer cancel()
 	opening := time.AfterFunc(openingTime, cancel)
