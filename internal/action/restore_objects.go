@@ -47,11 +47,21 @@ var restoreObjects = &Action{
 		if r.Unfinished() && (more || lostRace(d, r) || len(passedOver(d.Agent, r)) > 0) {
 			return Unfinished
 		}
+		if r.Outcome == v1alpha1.OutcomeApplied && lostAgain(d, r) {
+			return Undone
+		}
 		return endsWithWrite(d, r)
 	},
 	OnStart: func(d *diagnose.Diagnosis, _ Task, m *v1alpha1.Memory) {
 		m.RedeployPending = m.RedeployPending || d.Agent.Deployment.Absent()
 	},
+}
+
+// lostAgain reports whether any object that the repair made is missing. Its record names only the first.
+func lostAgain(d *diagnose.Diagnosis, r v1alpha1.Repair) bool {
+	return slices.ContainsFunc(d.Findings, func(f finding.Finding) bool {
+		return f.Reason == r.Reason && r.Made(func(w v1alpha1.Write) bool { return w.Object == f.Object })
+	})
 }
 
 // lostRace reports whether Turtles created the Deployment that the repair was about to create.

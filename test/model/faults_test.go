@@ -213,13 +213,21 @@ func TestHistoryThatOutlivesItsUse(t *testing.T) {
 		c.suffer(mendedByHand)
 		w.expect(c.has(v1alpha1.CorrectAgent, v1alpha1.OutcomeReverted), "a reverted repair")
 	})
-	for second, undoes := range map[*event]bool{&secretDeleted: true, &accountDeleted: false} {
-		scenario(t, "a Secret is restored, and then: "+second.name, alone, func(w *world, c *cluster) {
-			c.suffer(secretDeleted)
+	for name, tc := range map[string]struct {
+		first  []event
+		second event
+		undoes bool
+	}{
+		"a restored object goes again":   {[]event{secretDeleted}, secretDeleted, true},
+		"the second of two goes again":   {[]event{accountDeleted, secretDeleted}, secretDeleted, true},
+		"another goes after the restore": {[]event{secretDeleted}, accountDeleted, false},
+	} {
+		scenario(t, name, alone, func(w *world, c *cluster) {
+			c.suffer(tc.first...)
 			w.expect(w.await(time.Minute, func() bool { return c.has(v1alpha1.RestoreObjects, v1alpha1.OutcomeApplied) }), "a restore")
-			c.suffer(*second)
+			c.suffer(tc.second)
 			w.finish()
-			w.expect(c.has(v1alpha1.RestoreObjects, v1alpha1.OutcomeReverted) == undoes, "a revert only if the same object went again")
+			w.expect(c.has(v1alpha1.RestoreObjects, v1alpha1.OutcomeReverted) == tc.undoes, "a revert only if what it made went again")
 		})
 	}
 }
