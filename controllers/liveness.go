@@ -36,10 +36,9 @@ func (r *reconciler) watchRancher(ctx context.Context) {
 // wakeAfterOutage starts a pass for each target that waits for Rancher, as soon as Rancher answers again.
 func (r *reconciler) wakeAfterOutage(ctx context.Context) {
 	server, err := rancher.ReadServer(ctx, r.cache)
-	if err != nil || !r.engine.Observer.Returns.Poll(ctx, server) {
+	if err != nil || !r.engine.Observer.Liveness.Poll(ctx, server) {
 		return
 	}
-	_ = r.engine.Observer.Liveness.Down(ctx, server, time.Now()) // The passes must not get the answer from during the outage.
 	var records v1alpha1.RancherImportList
 	if r.cache.List(ctx, &records) != nil {
 		return // Each of them is checked again by itself.

@@ -54,8 +54,6 @@ type Observer struct {
 	Web      Web
 	Liveness *rancher.Liveness
 	Meter    *usable.Meter
-	// Returns has every ping pass through it.
-	Returns *rancher.Returns
 
 	settings   Settings
 	management target.Management
@@ -72,10 +70,9 @@ func New(ctx context.Context, settings Settings, m target.Management, web Web) (
 		return nil, fmt.Errorf("identifying the management cluster: %w", err)
 	}
 	web = tracedWeb{web}
-	returns := &rancher.Returns{Live: m.Live, Web: web}
 	return &Observer{
 		Meter: usable.NewMeter(web),
-		Web:   web, Liveness: &rancher.Liveness{Live: m.Live, Web: returns}, Returns: returns,
+		Web:   web, Liveness: &rancher.Liveness{Live: m.Live, Web: web},
 		inspector: &rancher.Inspector{Live: m.Live, Cache: m.Cache, Log: m.Log},
 		settings:  settings, management: m, tokens: &rancher.Tokens{Live: m.Live}, managementUID: string(kubeSystem.UID),
 	}, nil

@@ -15,11 +15,11 @@ func (o *Observer) rancherReturn(ctx context.Context, seen *Observation) {
 	if !crashing || seen.Agent.Outage != nil || o.Ping(ctx, seen, false) != nil {
 		return
 	}
-	at := o.Returns.Seen()
+	at := o.Liveness.Returned()
 	if at.IsZero() && seen.Memory.Stood(finding.RancherUnavailable) {
 		at = seen.Time // Another process saw the outage.
 	}
-	at = slices.MaxFunc([]time.Time{at, o.Returns.Started(ctx)}, time.Time.Compare)
+	at = slices.MaxFunc([]time.Time{at, o.Liveness.Started(ctx)}, time.Time.Compare)
 	seen.Agent.Return = workload.RancherReturn{Answers: true, At: at}
 	if seen.Fleet != nil {
 		seen.Fleet.Return = seen.Agent.Return

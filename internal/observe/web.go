@@ -22,9 +22,9 @@ type Web interface {
 // Ping says why Rancher does not answer, or is nil. Unless fresh is true, a recent answer to another pass will do.
 func (o *Observer) Ping(ctx context.Context, seen *Observation, fresh bool) error {
 	if fresh {
-		return o.Returns.PingSince(ctx, seen.Server, seen.Time)
+		return o.Liveness.PingSince(ctx, seen.Server, seen.Time)
 	}
-	return o.Returns.PingSince(ctx, seen.Server, seen.Time.Add(-rancher.PingLifetime))
+	return o.Liveness.PingSince(ctx, seen.Server, seen.Time.Add(-rancher.PingLifetime))
 }
 
 // outage sends Rancher no ping for a cluster that Rancher calls connected, unless Rancher counts as down.

@@ -47,9 +47,8 @@ func (w *Web) Certificates(ctx context.Context, server Server, look bool) Certif
 	}
 	switch {
 	case look && last == nil:
-		if first := w.certificates.get(ctx, t, time.Time{}, ask); first != nil {
-			return first.value
-		}
+		first, _ := w.certificates.get(ctx, t, time.Time{}, ask)
+		return first
 	case look && time.Since(last.ended) > handshakeInterval:
 		w.certificates.refresh(ctx, t, ask)
 	}

@@ -66,11 +66,8 @@ type Inspector struct {
 // Look returns nil if ctx ends first.
 func (i *Inspector) Look(ctx context.Context, now time.Time) *Installation {
 	// What is read here is every cluster's, and belongs in no single cluster's bundle.
-	answer := i.last.get(trace.Unobserved(ctx), trust{}, now.Add(-InstallationLifetime), i.look)
-	if answer == nil {
-		return nil
-	}
-	return answer.value
+	found, _ := i.last.get(trace.Unobserved(ctx), trust{}, now.Add(-InstallationLifetime), i.look)
+	return found
 }
 
 func (i *Inspector) look(ctx context.Context) *Installation {

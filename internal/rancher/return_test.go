@@ -24,12 +24,12 @@ func (p *countedPings) PingSince(context.Context, Server, time.Time) error {
 
 func TestAReturnNeedsAnOutageBeforeIt(t *testing.T) {
 	g, ctx, web := NewWithT(t), t.Context(), &countedPings{}
-	returns := &Returns{Web: web}
+	returns := &Liveness{Web: web}
 	for _, web.answer = range []error{nil, errNotAwaited, nil} {
 		_ = returns.PingSince(ctx, Server{}, time.Now())
 	}
 	g.Expect(returns.Poll(ctx, Server{})).To(BeFalse())
-	g.Expect(returns.Seen()).To(BeZero())
+	g.Expect(returns.Returned()).To(BeZero())
 	g.Expect(web.count).To(Equal(3), "no ping of its own without an outage")
 
 	web.answer = errors.New("503")
@@ -37,12 +37,12 @@ func TestAReturnNeedsAnOutageBeforeIt(t *testing.T) {
 	g.Expect(returns.Poll(ctx, Server{})).To(BeFalse())
 	web.answer = nil
 	g.Expect(returns.Poll(ctx, Server{})).To(BeTrue())
-	seen := returns.Seen()
+	seen := returns.Returned()
 	g.Expect(seen).NotTo(BeZero())
 
 	g.Expect(returns.PingSince(ctx, Server{}, time.Now())).To(Succeed())
 	g.Expect(returns.Poll(ctx, Server{})).To(BeFalse(), "a return is reported once")
-	g.Expect(returns.Seen()).To(Equal(seen))
+	g.Expect(returns.Returned()).To(Equal(seen))
 }
 
 type acquiredLease struct {
@@ -59,7 +59,7 @@ func (l acquiredLease) Get(_ context.Context, key client.ObjectKey, obj client.O
 
 func TestRanchersStartIsReadFromItsLease(t *testing.T) {
 	g, past := NewWithT(t), time.Now().Add(-time.Minute)
-	g.Expect((&Returns{Live: acquiredLease{at: past}}).Started(t.Context())).To(Equal(past))
-	g.Expect((&Returns{Live: acquiredLease{at: past.Add(time.Hour)}}).Started(t.Context())).To(BeZero(), "a wrong clock")
-	g.Expect((&Returns{Live: unreadableLease{}}).Started(t.Context())).To(BeZero())
+	g.Expect((&Liveness{Live: acquiredLease{at: past}}).Started(t.Context())).To(Equal(past))
+	g.Expect((&Liveness{Live: acquiredLease{at: past.Add(time.Hour)}}).Started(t.Context())).To(BeZero(), "a wrong clock")
+	g.Expect((&Liveness{Live: unreadableLease{}}).Started(t.Context())).To(BeZero())
 }

@@ -31,25 +31,25 @@ func (s *shared[T]) latest(key trust) *answer[T] {
 	return nil
 }
 
-// get returns an answer that came after notBefore, and asks if there is none. It returns nil if ctx ends first.
+// get returns an answer that came after notBefore, and asks if there is none. answered is false if ctx ends first.
 //
 // Passes that wait for a slow Rancher would hold every worker. So an answer that was slow to come
 // also serves, for twice as long as it took, while the next answer is on its way.
-func (s *shared[T]) get(ctx context.Context, key trust, notBefore time.Time, ask func(context.Context) T) *answer[T] {
+func (s *shared[T]) get(ctx context.Context, key trust, notBefore time.Time, ask func(context.Context) T) (value T, answered bool) {
 	last := s.latest(key)
 	if last != nil && last.ended.After(notBefore) {
-		return last
+		return last.value, true
 	}
 	next := s.refresh(ctx, key, ask)
 	if last != nil && last.ended.Add(2*last.took).After(notBefore) {
-		return last
+		return last.value, true
 	}
 	select {
 	case result := <-next:
-		last, _ = result.Val.(*answer[T])
-		return last
+		value, _ = result.Val.(T)
+		return value, true
 	case <-ctx.Done():
-		return nil
+		return value, false
 	}
 }
 
@@ -58,8 +58,7 @@ func (s *shared[T]) refresh(ctx context.Context, key trust, ask func(context.Con
 	return s.asking.DoChan(fmt.Sprint(key), func() (any, error) {
 		began := time.Now()
 		value := ask(context.WithoutCancel(ctx))
-		next := &answer[T]{value: value, key: key, ended: time.Now(), took: time.Since(began)}
-		s.last.Store(next)
-		return next, nil
+		s.last.Store(&answer[T]{value: value, key: key, ended: time.Now(), took: time.Since(began)})
+		return value, nil
 	})
 }

@@ -118,7 +118,7 @@ type Pinger interface {
 
 // PingSince says why Rancher does not answer, or nil. A whole fleet shares any answer that came after notBefore.
 func (w *Web) PingSince(ctx context.Context, server Server, notBefore time.Time) error {
-	answer := w.ping.get(ctx, w.trustFor(server), notBefore, func(ctx context.Context) error {
+	outage, answered := w.ping.get(ctx, w.trustFor(server), notBefore, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 		defer cancel()
 		body, err := w.get(ctx, server, "/ping")
@@ -127,10 +127,10 @@ func (w *Web) PingSince(ctx context.Context, server Server, notBefore time.Time)
 		}
 		return err
 	})
-	if answer == nil {
+	if !answered {
 		return errNotAwaited
 	}
-	return answer.value
+	return outage
 }
 
 // request returns a GET for Rancher's address, and the only client that may send it.
