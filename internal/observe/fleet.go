@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,6 +18,7 @@ import (
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/diagnose/fleet"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
@@ -91,7 +91,7 @@ func readFleetWorkload(ctx context.Context, child client.Reader, namespace strin
 	const statusContainer = "fleet-agent-clusterstatus"
 	view := func(obj client.Object, replicas *int32, ready int32, pod corev1.PodSpec) fleet.Workload {
 		w := fleet.Workload{Ref: read.Ref(obj), Created: obj.GetCreationTimestamp().Time, Replicas: ptr.Deref(replicas, 1)}
-		w.Unready, w.Containers = ready < w.Replicas, slices.Concat(pod.InitContainers, pod.Containers)
+		w.Unready, w.Containers = ready < w.Replicas, podutil.Containers(pod)
 		for _, container := range pod.Containers {
 			if container.Name == fleet.AgentName {
 				w.Image, w.Env = container.Image, container.Env

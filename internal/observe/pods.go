@@ -6,19 +6,16 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/internal/diagnose/workload"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
 )
 
-// notFailed leaves evicted pods out of a list. Evicted pods pile up, and say nothing of the pods that replaced them.
-var notFailed = client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed))}
-
 func listPods(ctx context.Context, child client.Reader, namespace string, own client.MatchingLabels) read.Result[*corev1.PodList] {
-	return read.List[corev1.PodList](ctx, child, client.InNamespace(namespace), own, notFailed, maxListed)
+	return read.List[corev1.PodList](ctx, child, client.InNamespace(namespace), own, podutil.NotFailed, maxListed)
 }
 
 // readSigns reads what may explain the pods of Rancher's agent or of Fleet's agent.

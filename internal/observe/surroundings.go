@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/internal/diagnose/workload"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/internal/trace"
@@ -75,7 +76,7 @@ func readUsage(ctx context.Context, child client.Reader, node string) read.Resul
 
 func readNeighbours(ctx context.Context, child target.Child, node string, clock workload.Clock) read.Result[workload.Neighbours] {
 	var neighbours workload.Neighbours
-	onNode := fields.AndSelectors(fields.OneTermEqualSelector("spec.nodeName", node), notFailed.Selector)
+	onNode := fields.AndSelectors(fields.OneTermEqualSelector("spec.nodeName", node), podutil.NotFailed.Selector)
 	err := read.Pages(private(ctx), child, &corev1.PodList{}, read.Paging{Size: 50, Most: 500}, func(page *corev1.PodList) {
 		for i := range page.Items {
 			neighbours.Count(&page.Items[i], clock)

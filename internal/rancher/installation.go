@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/trace"
 )
@@ -36,7 +36,7 @@ type Installation struct {
 	// Name is that of Rancher's Deployment and Service, and the label app of its pods.
 	Name       string
 	Deployment read.Result[*appsv1.Deployment]
-	// Pods leaves out those that are shutting down. Rancher has none where it runs in Docker.
+	// Pods is empty where Rancher runs in Docker.
 	Pods      read.Result[*corev1.PodList]
 	Services  read.Result[*corev1.ServiceList]
 	Ingresses read.Result[*networkingv1.IngressList]
@@ -108,10 +108,7 @@ func (i *Inspector) readPods(ctx context.Context, found *Installation) {
 		found.Deployment = read.Failed[*appsv1.Deployment](result.Err())
 	}
 	found.Pods = read.List[corev1.PodList](ctx, i.Live, client.InNamespace(Namespace), client.MatchingLabels{"app": found.Name}, maxObjects,
-		client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed))})
-	if pods, ok := found.Pods.Found(); ok {
-		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-	}
+		podutil.NotFailed)
 }
 
 // ServerContainer is Rancher's own container in its pod, beside which may be the audit log's and a service mesh's.
@@ -124,23 +121,11 @@ func ServerContainer(pod *corev1.PodSpec) corev1.Container {
 
 // ServerStatus is the status of that container.
 func ServerStatus(pod *corev1.Pod) corev1.ContainerStatus {
-	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == ServerContainer(&pod.Spec).Name {
-			return status
-		}
-	}
-	return corev1.ContainerStatus{}
+	return podutil.Status(pod, ServerContainer(&pod.Spec).Name)
 }
 
-// AllPods is empty if the pods could not be listed.
-func (in *Installation) AllPods() (all []*corev1.Pod) {
-	if pods, ok := in.Pods.Found(); ok {
-		for i := range pods.Items {
-			all = append(all, &pods.Items[i])
-		}
-	}
-	return all
-}
+// AllPods leaves out those that are shutting down. It is empty if the pods could not be listed.
+func (in *Installation) AllPods() []*corev1.Pod { return podutil.Staying(in.Pods) }
 
 // Env is the variables of Rancher's container. A pod's go first, since admission may have added some.
 func (in *Installation) Env() []corev1.EnvVar {

@@ -2,11 +2,10 @@ package agent
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
 
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -20,7 +19,7 @@ func (s *Snapshot) Complete(pod *corev1.PodSpec) {
 		}
 		taints, _ := s.ControlPlaneTaints.Found()
 		for _, taint := range taints {
-			if !tolerated(pod, taint) {
+			if podutil.Toleration(pod, taint) == nil {
 				pod.Tolerations = append(pod.Tolerations, tolerationFor(taint))
 			}
 		}
@@ -42,12 +41,6 @@ func (s *Snapshot) useOverrides(pod *corev1.PodSpec) {
 			assets.Image = cmp.Or(rancher.ChosenImage(spec.AssetsImageOverride, spec.DesiredAssetsImage), assets.Image)
 		}
 	}
-}
-
-func tolerated(pod *corev1.PodSpec, taint corev1.Taint) bool {
-	return slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {
-		return t.ToleratesTaint(klog.Background(), &taint, false)
-	})
 }
 
 // tolerationFor follows SystemTemplate in pkg/systemtemplate/import.go.

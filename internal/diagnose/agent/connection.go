@@ -6,13 +6,12 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/internal/cause"
-	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 )
 
 func (s *Snapshot) rancherRef() string { return "Rancher cluster " + s.Rancher.Name }
@@ -82,8 +81,7 @@ func connection(s *Snapshot, now time.Time) []finding.Finding {
 
 // handingOver reports whether the pod that works now is about to go, with no other pod known to work.
 func (s *Snapshot) handingOver() bool {
-	stays := func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil && workload.Ready(&pod) }
-	return s.Pods.Exists() && !s.RolledOut() && (s.Memory.Repairing() || !slices.ContainsFunc(s.allPods(), stays))
+	return s.Pods.Exists() && !s.RolledOut() && (s.Memory.Repairing() || !slices.ContainsFunc(podutil.Staying(s.Pods), podutil.Ready))
 }
 
 // requestsFail says why a cluster that Rancher calls connected cannot be used.

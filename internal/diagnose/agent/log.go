@@ -2,13 +2,13 @@ package agent
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/diagnose/workload"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
@@ -45,7 +45,7 @@ func (s *Snapshot) workload(now time.Time) workload.Snapshot {
 		w.FromSpec = program.Because(cause.StrictTLSWithoutCA)
 	}
 	if deployed {
-		w.Declared = slices.Concat(d.Spec.Template.Spec.InitContainers, d.Spec.Template.Spec.Containers)
+		w.Declared = podutil.Containers(d.Spec.Template.Spec)
 		w.CurlImage = text.Short(container.Image)
 	}
 	w.FetchesCA, w.RancherHasCA = checksum != "", s.Server.CAChecksum() != ""

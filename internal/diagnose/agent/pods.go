@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/internal/change"
-	"github.com/remora/remora/internal/diagnose/workload"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -33,10 +33,7 @@ func (s *Snapshot) RolledOut() bool {
 	if !ok || !rolledOut(d) || s.Pods.Err() != nil {
 		return false
 	}
-	pods, listed := s.Pods.Found()
-	return !listed || !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && workload.Ready(&pod)
-	})
+	return !slices.ContainsFunc(podutil.All(s.Pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && podutil.Ready(pod) })
 }
 
 // RollingSince reports whether pods are coming or going, which no watch of ours covers, and
@@ -67,30 +64,19 @@ func (s *Snapshot) currentPods() []*corev1.Pod {
 		return nil
 	}
 	d, _ := s.Deployment.Found()
-	pods, _ := s.Pods.Found()
 	sets, listed := s.ReplicaSets.Found()
-	var current []*corev1.Pod
-	for i := range pods.Items {
-		pod := &pods.Items[i]
+	outdated := func(pod *corev1.Pod) bool {
 		owner := metav1.GetControllerOf(pod)
-		outdated := listed && owner != nil && !slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
+		return listed && owner != nil && !slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
 			return set.UID == owner.UID && metav1.IsControlledBy(&set, d) &&
 				set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation]
 		})
-		if pod.DeletionTimestamp == nil && !outdated {
-			current = append(current, pod)
-		}
 	}
-	return current
+	return slices.DeleteFunc(podutil.Staying(s.Pods), outdated)
 }
 
 func agentStatus(pod *corev1.Pod) corev1.ContainerStatus {
-	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == rancher.AgentContainer {
-			return status
-		}
-	}
-	return corev1.ContainerStatus{}
+	return podutil.Status(pod, rancher.AgentContainer)
 }
 
 // startedAt is when, by our clock, the newest of the current pods started for the first time.
@@ -139,23 +125,21 @@ func (s *Snapshot) credentialsUnread() bool {
 		return false
 	}
 	edited := change.LastWritten(secret)
-	return edited.After(secret.CreationTimestamp.Time) && s.PredatesCredentials(edited.Time) &&
-		slices.ContainsFunc(s.currentPods(), func(pod *corev1.Pod) bool {
-			running := agentStatus(pod).State.Running
-			return running != nil && running.StartedAt.Before(&edited)
-		})
+	return edited.After(secret.CreationTimestamp.Time) && s.PredatesCredentials(edited.Time) && s.runsSinceBefore(edited)
 }
 
 // predatesSecret reports whether a current pod has run since before its Secret was created, and so has an earlier Secret's token.
 func (s *Snapshot) predatesSecret() bool {
 	d, deployed := s.Deployment.Found()
 	secret, mounted := s.Credentials.Found()
-	if !deployed || !mounted || d.Status.ObservedGeneration < d.Generation || !s.hasOurToken() {
-		return false
-	}
+	return deployed && mounted && d.Status.ObservedGeneration >= d.Generation && s.hasOurToken() && s.runsSinceBefore(secret.CreationTimestamp)
+}
+
+// runsSinceBefore reports whether the container of a current pod has run since before that time of the child.
+func (s *Snapshot) runsSinceBefore(t metav1.Time) bool {
 	return slices.ContainsFunc(s.currentPods(), func(pod *corev1.Pod) bool {
 		running := agentStatus(pod).State.Running
-		return running != nil && running.StartedAt.Before(&secret.CreationTimestamp)
+		return running != nil && running.StartedAt.Before(&t)
 	})
 }
 

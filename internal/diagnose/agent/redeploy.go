@@ -11,6 +11,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -34,7 +35,7 @@ func (s *Snapshot) lacks() (what []string, known bool) {
 		return nil, false
 	}
 	pod := &d.Spec.Template.Spec
-	untolerated := func(taint corev1.Taint) bool { return !tolerated(pod, taint) }
+	untolerated := func(taint corev1.Taint) bool { return podutil.Toleration(pod, taint) == nil }
 	for _, difference := range []struct {
 		found bool
 		what  string

@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/internal/cause"
-	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -23,7 +23,7 @@ func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	}
 	w := s.workload(now)
 	why := cause.First(incomplete(w.Program, rancher.Container(&d.Spec.Template.Spec)), w.NotRunning(d.Status.Conditions))
-	if !why.Known() && !slices.ContainsFunc(w.Pods, workload.Ready) {
+	if !why.Known() && !slices.ContainsFunc(w.Pods, podutil.Ready) {
 		why = stalled(w.Program, d)
 	}
 	if why.Known() {

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remora/remora/internal/diagnose/workload"
+	"github.com/remora/remora/internal/podutil"
 )
 
 const (
@@ -69,18 +69,13 @@ func (s *Snapshot) Usability() metav1.Condition {
 	return metav1.Condition{Status: metav1.ConditionFalse, Message: "The cluster cannot be used through Rancher."}
 }
 
-func (s *Snapshot) allPods() []corev1.Pod {
-	if pods, listed := s.Pods.Found(); listed {
-		return pods.Items
-	}
-	return nil
-}
-
 // mayRun reports whether a container of the agent runs, or the pods are unknown.
 func (s *Snapshot) mayRun() bool {
-	return s.Pods.Err() != nil || slices.ContainsFunc(s.allPods(), func(pod corev1.Pod) bool {
-		return workload.Ready(&pod) || agentStatus(&pod).State.Running != nil
-	})
+	return s.Pods.Err() != nil || slices.ContainsFunc(podutil.All(s.Pods), mayServe)
+}
+
+func mayServe(pod *corev1.Pod) bool {
+	return podutil.Ready(pod) || agentStatus(pod).State.Running != nil
 }
 
 // NeedsRequest spares Rancher a request that can only hang, and a restore the wait for that request.
@@ -95,9 +90,9 @@ func (s *Snapshot) Doubted() bool { return !s.mayRun() || !s.Rancher.Connected()
 // Runs is the same for as long as the same processes may serve a request.
 func (s *Snapshot) Runs() string {
 	var runs []string
-	for _, pod := range s.allPods() {
-		if status := agentStatus(&pod); status.State.Running != nil || workload.Ready(&pod) {
-			runs = append(runs, fmt.Sprint(pod.Name, "/", status.RestartCount))
+	for _, pod := range podutil.All(s.Pods) {
+		if mayServe(pod) {
+			runs = append(runs, fmt.Sprint(pod.Name, "/", agentStatus(pod).RestartCount))
 		}
 	}
 	slices.Sort(runs)

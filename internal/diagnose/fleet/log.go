@@ -9,6 +9,7 @@ import (
 
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/diagnose/workload"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/redact"
 	"github.com/remora/remora/internal/text"
 )
@@ -21,14 +22,7 @@ func (s *Snapshot) workload(now time.Time) workload.Snapshot {
 	w, _ := s.Workload.Found()
 	config, _ := s.Config.Found()
 	bootstrap, _ := s.Bootstrap.Found()
-	var current []*corev1.Pod
-	if pods, ok := s.Pods.Found(); ok {
-		for i := range pods.Items {
-			if pods.Items[i].DeletionTimestamp == nil {
-				current = append(current, &pods.Items[i])
-			}
-		}
-	}
+	current := podutil.Staying(s.Pods)
 	slices.SortStableFunc(current, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	program := cause.Program{
 		Namespace: s.Namespace(), Name: AgentName, API: s.Rancher.Status.APIEndpoint, Secrets: s.KnownSecrets, Now: now,

@@ -1,7 +1,6 @@
 package rancherside
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
@@ -26,7 +26,7 @@ func (s *Snapshot) noReadyPod() cause.Cause {
 	d, deployed := in.Deployment.Found()
 	pods := in.AllPods()
 	switch {
-	case slices.ContainsFunc(pods, workload.Ready), !deployed && len(pods) == 0:
+	case slices.ContainsFunc(pods, podutil.Ready), !deployed && len(pods) == 0:
 		return cause.Cause{}
 	case deployed && ptr.Deref(d.Spec.Replicas, 1) == 0:
 		return s.program().Because(cause.RancherScaledDown)
@@ -53,10 +53,8 @@ func (s *Snapshot) noReadyPod() cause.Cause {
 }
 
 func (s *Snapshot) notStarted(pod *corev1.Pod) cause.Cause {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return s.because(cause.RancherPodsNotReady, "no node can take its pod: "+text.Steady(cause.WhyUnschedulable(c.Message), 300))
-		}
+	if c := podutil.Condition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
+		return s.because(cause.RancherPodsNotReady, "no node can take its pod: "+text.Steady(cause.WhyUnschedulable(c.Message), 300))
 	}
 	status := rancher.ServerStatus(pod)
 	switch reason := ptr.Deref(status.State.Waiting, corev1.ContainerStateWaiting{}).Reason; {
@@ -68,16 +66,11 @@ func (s *Snapshot) notStarted(pod *corev1.Pod) cause.Cause {
 	return cause.Cause{}
 }
 
-func lastExit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
-	status := rancher.ServerStatus(pod)
-	return cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
-}
-
 // ended says why the pod's last run ended, if that was not long ago.
 func (s *Snapshot) ended(pod *corev1.Pod) cause.Cause {
-	exit := lastExit(pod)
+	exit := podutil.LastExit(rancher.ServerStatus(pod))
 	switch {
-	case exit == nil || s.Now.Sub(exit.FinishedAt.Time) > finding.RecurrenceWindow:
+	case s.Now.Sub(exit.FinishedAt.Time) > finding.RecurrenceWindow:
 		return cause.Cause{}
 	case exit.Reason == "OOMKilled":
 		why := s.program().Because(cause.RancherOutOfMemory)
@@ -100,13 +93,13 @@ func (s *Snapshot) ended(pod *corev1.Pod) cause.Cause {
 func (s *Snapshot) restarting() cause.Cause {
 	const often, effect = 3, 15 * time.Minute
 	for _, pod := range s.Installation.AllPods() {
-		why := s.ended(pod)
-		if !why.Known() || why.ID != cause.RancherOutOfMemory && rancher.ServerStatus(pod).RestartCount < often {
+		why, status := s.ended(pod), rancher.ServerStatus(pod)
+		if !why.Known() || why.ID != cause.RancherOutOfMemory && status.RestartCount < often {
 			continue
 		}
 		// A restart does not explain a loss that came long before it, or long after it.
 		lost := rancher.LostAt(s.Rancher)
-		if lost.IsZero() || lastExit(pod).FinishedAt.Sub(lost).Abs() < effect || rancher.ServerStatus(pod).RestartCount >= often {
+		if lost.IsZero() || podutil.LastExit(status).FinishedAt.Sub(lost).Abs() < effect || status.RestartCount >= often {
 			return why
 		}
 	}
@@ -124,7 +117,8 @@ func (s *Snapshot) replicasCutOff() cause.Cause {
 			continue
 		}
 		if !slices.ContainsFunc(s.Installation.AllPods(), func(pod *corev1.Pod) bool {
-			return pod.Status.PodIP == address[1] && workload.Ready(pod) && (line.Time.IsZero() || line.Time.After(readySince(pod)))
+			readySince := podutil.Condition(pod, corev1.PodReady).LastTransitionTime.Time
+			return pod.Status.PodIP == address[1] && podutil.Ready(pod) && (line.Time.IsZero() || line.Time.After(readySince))
 		}) {
 			continue
 		}
@@ -139,15 +133,6 @@ func (s *Snapshot) replicasCutOff() cause.Cause {
 		return why
 	}
 	return cause.Cause{}
-}
-
-func readySince(pod *corev1.Pod) time.Time {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady {
-			return c.LastTransitionTime.Time
-		}
-	}
-	return time.Time{}
 }
 
 // noProxyUnknown reports whether Rancher may take NO_PROXY from a Secret or a ConfigMap, which is not read.

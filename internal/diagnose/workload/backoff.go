@@ -13,6 +13,7 @@ import (
 
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -37,7 +38,7 @@ func (s Snapshot) Crashing() bool {
 // WaitingPod is the pod that Signs.Log is from, if that pod only waits out a back-off and would be replaced. Otherwise it is nil.
 func (s Snapshot) WaitingPod() *corev1.Pod {
 	c, ok := s.first(s.crashing)
-	if !ok || !s.own(c) || Ready(c.pod) || metav1.GetControllerOf(c.pod) == nil || c.exit().FinishedAt.Time.IsZero() ||
+	if !ok || !s.own(c) || podutil.Ready(c.pod) || metav1.GetControllerOf(c.pod) == nil || c.exit().FinishedAt.Time.IsZero() ||
 		slices.ContainsFunc(s.containers(c.pod), s.atWork) {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/redact"
 	"github.com/remora/remora/internal/text"
 )
@@ -33,7 +34,7 @@ func (c *Component) String() string {
 
 // workload is the program as the diagnosis of pods takes it.
 func (c *Component) workload() Snapshot {
-	w := Snapshot{Signs: c.Signs, Pods: c.current(), StuckAfter: c.StuckAfter, Skew: c.Skew}
+	w := Snapshot{Signs: c.Signs, Pods: podutil.Staying(c.Pods), StuckAfter: c.StuckAfter, Skew: c.Skew}
 	var selector labels.Set
 	if len(w.Pods) > 0 {
 		pod := w.Pods[0]
@@ -54,7 +55,7 @@ func (c *Component) workload() Snapshot {
 		w.Namespace, w.Name, selector = c.Service.Namespace, c.Service.Name, c.Service.Spec.Selector
 	}
 	if d, ok := c.Deployment.Found(); ok {
-		w.Name, w.Declared = d.Name, slices.Concat(d.Spec.Template.Spec.InitContainers, d.Spec.Template.Spec.Containers)
+		w.Name, w.Declared = d.Name, podutil.Containers(d.Spec.Template.Spec)
 	}
 	w.Namespace, w.Name, w.Selector = text.Short(w.Namespace), text.Short(w.Name), text.Short(selector.String())
 	w.Customization = "the chart or manifest of " + w.Name
@@ -77,7 +78,7 @@ func (c *Component) rollout() []appsv1.DeploymentCondition {
 // NeedsSigns says what to read about the program's pods.
 // A program without pods has no signs.
 func (c *Component) NeedsSigns() Needs {
-	if len(c.current()) == 0 {
+	if len(podutil.Staying(c.Pods)) == 0 {
 		return Needs{}
 	}
 	w := c.workload()

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -28,17 +28,10 @@ func (c container) String() string {
 }
 
 func (c container) spec() corev1.Container {
-	for _, spec := range slices.Concat(c.pod.Spec.InitContainers, c.pod.Spec.Containers) {
-		if spec.Name == c.Name {
-			return spec
-		}
-	}
-	return corev1.Container{Image: c.Image}
+	return ptr.Deref(named(podutil.Containers(c.pod.Spec), c.Name), corev1.Container{Image: c.Image})
 }
 
-func (c container) exit() corev1.ContainerStateTerminated {
-	return ptr.Deref(cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated), corev1.ContainerStateTerminated{})
-}
+func (c container) exit() corev1.ContainerStateTerminated { return podutil.LastExit(c.ContainerStatus) }
 
 func (c container) waiting() corev1.ContainerStateWaiting {
 	return ptr.Deref(c.State.Waiting, corev1.ContainerStateWaiting{})
@@ -131,20 +124,6 @@ func (s Snapshot) restarting(c container) bool {
 // running reports whether a pod is ready, and not merely between two crashes.
 func (s Snapshot) running() bool {
 	return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool {
-		return Ready(pod) && !slices.ContainsFunc(s.containers(pod), func(c container) bool { return s.own(c) && s.crashing(c) })
+		return podutil.Ready(pod) && !slices.ContainsFunc(s.containers(pod), func(c container) bool { return s.own(c) && s.crashing(c) })
 	})
-}
-
-func condition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == conditionType {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-// Ready is the pod's condition.
-func Ready(pod *corev1.Pod) bool {
-	return condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }

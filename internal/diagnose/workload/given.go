@@ -2,10 +2,10 @@ package workload
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/redact"
 )
 
@@ -16,8 +16,8 @@ const maxParts = 500
 func PodSources(pods []*corev1.Pod) (sources []Source, withinLimit bool) {
 	containers := 0
 	for _, pod := range pods {
-		containers += len(containersOf(pod))
-		sources = append(sources, Sources(containersOf(pod)...)...)
+		containers += len(podutil.Containers(pod.Spec))
+		sources = append(sources, Sources(podutil.Containers(pod.Spec)...)...)
 		for _, pull := range pod.Spec.ImagePullSecrets {
 			if pull.Name != "" {
 				sources = append(sources, Source{Secret: true, Name: pull.Name})
@@ -46,13 +46,13 @@ func (e Environment) Given(pods []*corev1.Pod) *redact.Secrets {
 	}
 	for _, pod := range pods {
 		secrets.Object(pod)
-		e.Teach(secrets, containersOf(pod)...)
+		e.Teach(secrets, podutil.Containers(pod.Spec)...)
 		for _, pull := range pod.Spec.ImagePullSecrets {
 			data, _ := e[Source{Secret: true, Name: pull.Name}].Found()
 			secrets.Secret(&corev1.Secret{StringData: data})
 		}
-		for _, container := range containersOf(pod) {
-			if missing := e.Resolve(container).Missing; len(missing) > 0 && hasRun(pod, container.Name) {
+		for _, container := range podutil.Containers(pod.Spec) {
+			if missing := e.Resolve(container).Missing; len(missing) > 0 && hasRun(podutil.Status(pod, container.Name)) {
 				secrets.Unknown("the values of " + missing[0] + ", which no longer exists")
 			}
 		}
@@ -60,15 +60,8 @@ func (e Environment) Given(pods []*corev1.Pod) *redact.Secrets {
 	return secrets
 }
 
-func containersOf(pod *corev1.Pod) []corev1.Container {
-	return slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-}
-
-func hasRun(pod *corev1.Pod, container string) bool {
-	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-	return slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool {
-		return s.Name == container && (s.State.Running != nil || s.State.Terminated != nil || s.LastTerminationState.Terminated != nil)
-	})
+func hasRun(status corev1.ContainerStatus) bool {
+	return status.State.Running != nil || status.State.Terminated != nil || status.LastTerminationState.Terminated != nil
 }
 
 // Teach adds to secrets the values that the containers refer to. Both a variable's name and its key may say that it is a credential.

@@ -9,11 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/text"
 )
@@ -66,9 +66,7 @@ func toleratedForEver(pod *corev1.Pod, node *corev1.Node) string {
 	if nodeCondition(node, corev1.NodeReady).Status == corev1.ConditionUnknown {
 		taint.Key = corev1.TaintNodeUnreachable
 	}
-	// Kubernetes goes by the first toleration that matches.
-	i := slices.IndexFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) })
-	if i < 0 || pod.Spec.Tolerations[i].TolerationSeconds != nil {
+	if t := podutil.Toleration(&pod.Spec, taint); t == nil || t.TolerationSeconds != nil {
 		return ""
 	}
 	return taint.Key
@@ -86,8 +84,7 @@ func (s Snapshot) taints(pod *corev1.Pod) string {
 	if nodes, listed := s.Around.Nodes.Found(); listed {
 		for _, node := range nodes.Items {
 			for _, taint := range node.Spec.Taints {
-				tolerates := func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) }
-				if taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(pod.Spec.Tolerations, tolerates) {
+				if taint.Effect != corev1.TaintEffectPreferNoSchedule && podutil.Toleration(&pod.Spec, taint) == nil {
 					all = append(all, text.Short(fmt.Sprintf("{%s: %s}", taint.Key, taint.Value)))
 				}
 			}
@@ -122,7 +119,7 @@ func (n *Neighbours) Count(pod *corev1.Pod, clock Clock) {
 		n.Unlimited++
 	}
 	isNetwork := networkProgram.MatchString(pod.Name) && !strings.Contains(pod.Name, "termination-handler")
-	if n.Network == nil && isNetwork && ofNode(pod) && pod.Spec.HostNetwork && !Ready(pod) {
+	if n.Network == nil && isNetwork && ofNode(pod) && pod.Spec.HostNetwork && !podutil.Ready(pod) {
 		n.Network = &Component{Clock: clock, Pods: read.Found(&corev1.PodList{Items: []corev1.Pod{*pod}})}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -87,7 +88,7 @@ func (s Snapshot) refused(rollout []appsv1.DeploymentCondition) cause.Cause {
 }
 
 func (s Snapshot) unschedulable(pod *corev1.Pod) cause.Cause {
-	scheduled := condition(pod, corev1.PodScheduled)
+	scheduled := podutil.Condition(pod, corev1.PodScheduled)
 	if scheduled.Status != corev1.ConditionFalse {
 		return cause.Cause{}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
@@ -89,7 +90,7 @@ func (s Snapshot) noteAdmission(why cause.Cause, pod *corev1.Pod) cause.Cause {
 		return why
 	}
 	var added []string
-	for _, c := range containersOf(pod) {
+	for _, c := range podutil.Containers(pod.Spec) {
 		if named(s.Declared, c.Name) == nil {
 			added = append(added, text.Short(c.Name))
 		}

@@ -12,6 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/remora/remora/internal/cause"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/read"
 )
 
@@ -72,24 +73,13 @@ func (c *Component) Down() bool {
 
 // ServingSince is when, by the child's clock, the oldest of the ready pods became ready. It is false without a ready endpoint.
 func (c *Component) ServingSince() (since time.Time, serving bool) {
-	for _, pod := range c.current() {
-		at := condition(pod, corev1.PodReady).LastTransitionTime.Time
-		if Ready(pod) && (!serving || at.Before(since)) {
+	for _, pod := range podutil.Staying(c.Pods) {
+		at := podutil.Condition(pod, corev1.PodReady).LastTransitionTime.Time
+		if podutil.Ready(pod) && (!serving || at.Before(since)) {
 			since, serving = at, true
 		}
 	}
 	return since, serving && c.Endpoints.Exists() && !c.Down()
-}
-
-func (c *Component) current() (pods []*corev1.Pod) {
-	if list, ok := c.Pods.Found(); ok {
-		for i := range list.Items {
-			if list.Items[i].DeletionTimestamp == nil {
-				pods = append(pods, &list.Items[i])
-			}
-		}
-	}
-	return pods
 }
 
 // Err is why a part of the surroundings could not be seen.
@@ -126,7 +116,7 @@ func (s Snapshot) NeedsSurroundings(rollout []appsv1.DeploymentCondition) Surrou
 	if pod == nil || s.running() && s.Log == "" && s.LogErr == nil && s.PreviousLog == "" && s.PreviousLogErr == nil {
 		return needs // The log of a sound pod is not read.
 	}
-	needs.Nodes = !s.running() && condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
+	needs.Nodes = !s.running() && podutil.Condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse
 	_, failing := s.first(func(c container) bool { return s.crashing(c) || s.restarting(c) })
 	symptom := s.symptom()
 	if !failing && s.age(pod.CreationTimestamp) < min(settleTime, s.StuckAfter) && (!symptom.Known() || symptom.Passing) {
