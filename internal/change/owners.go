@@ -42,3 +42,28 @@ func touches(fields *fieldpath.Set, path fieldpath.Path) bool {
 	}
 	return fields.Has(path) || !below.Empty()
 }
+
+// Entry is one entry of an object's managedFields.
+type Entry = metav1.ManagedFieldsEntry
+
+// LastWrite finds the latest of the object's entries that match. The time is by the clock of the object's cluster, or zero.
+func LastWrite(obj metav1.Object, match func(Entry) bool) (manager string, at metav1.Time) {
+	for _, entry := range obj.GetManagedFields() {
+		// Times are in whole seconds, and of equals the later entry is the later write.
+		if entry.Time != nil && !entry.Time.Before(&at) && match(entry) {
+			manager, at = entry.Manager, *entry.Time
+		}
+	}
+	return manager, at
+}
+
+// LastWritten is when Remora last wrote the object, or zero if the object does not say.
+func LastWritten(obj metav1.Object) metav1.Time {
+	_, at := LastWrite(obj, func(entry Entry) bool { return entry.Manager == FieldManager })
+	return at
+}
+
+// Owns reports whether the JSON of the entry's fields contains that text.
+func Owns(entry Entry, field string) bool {
+	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(field))
+}

@@ -55,13 +55,3 @@ func InferState(w v1alpha1.Write, now metav1.Object) v1alpha1.WriteState {
 	}
 	return v1alpha1.WriteUnknown
 }
-
-// LastWritten is when Remora last wrote the object, by the clock of its cluster, or zero if it does not say.
-func LastWritten(obj metav1.Object) (last metav1.Time) {
-	for _, entry := range obj.GetManagedFields() {
-		if entry.Manager == FieldManager && entry.Time != nil && entry.Time.After(last.Time) {
-			last = *entry.Time
-		}
-	}
-	return last
-}

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +8,7 @@ import (
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 // Gates lists why the target is not ours to touch, or not yet. At most one of them stops the check.
@@ -81,7 +81,7 @@ func (s *Snapshot) unlinked() finding.Finding {
 		selected = r.SelectedBy
 	}
 	// A Cluster that was moved here has had its control plane for longer than Turtles has seen it.
-	since := slices.MaxFunc([]time.Time{selected, r.Cluster.CreationTimestamp.Time, r.Cluster.ControlPlaneReadyTime}, time.Time.Compare)
+	since := timeutil.Latest(selected, r.Cluster.CreationTimestamp.Time, r.Cluster.ControlPlaneReadyTime)
 	if end := since.Add(s.StuckAfter); s.Time.Before(end) && !s.Memory.Stood(finding.ImportNotStarted) {
 		return waiting.Until(end)
 	}
@@ -109,8 +109,8 @@ func (s *Snapshot) annotatedAsRemoved() finding.Finding {
 // importPossibleSince is when both the linked Rancher cluster and the control plane were there.
 func (s *Snapshot) importPossibleSince() time.Time {
 	since := s.Registration.Link.Cluster.CreationTimestamp.Time
-	if cluster := s.Registration.Cluster; cluster != nil && cluster.ControlPlaneReadyTime.After(since) {
-		return cluster.ControlPlaneReadyTime
+	if cluster := s.Registration.Cluster; cluster != nil {
+		return timeutil.Latest(since, cluster.ControlPlaneReadyTime)
 	}
 	return since
 }

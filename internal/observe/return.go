@@ -2,11 +2,10 @@ package observe
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 // rancherReturn tells the agents that are in a crash loop whether Rancher answers, and since when.
@@ -19,7 +18,7 @@ func (o *Observer) rancherReturn(ctx context.Context, seen *Observation) {
 	if at.IsZero() && seen.Memory.Stood(finding.RancherUnavailable) {
 		at = seen.Time // Another process saw the outage.
 	}
-	at = slices.MaxFunc([]time.Time{at, o.Liveness.Started(ctx)}, time.Time.Compare)
+	at = timeutil.Latest(at, o.Liveness.Started(ctx))
 	seen.Agent.Return = workload.RancherReturn{Answers: true, At: at}
 	if seen.Fleet != nil {
 		seen.Fleet.Return = seen.Agent.Return

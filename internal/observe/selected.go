@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"bytes"
 	"context"
 	"time"
 
@@ -9,7 +8,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/change"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 // selectedBy is the latest time at which a Cluster can have been selected, or zero.
@@ -27,20 +28,15 @@ func (o *Observer) selectedBy(ctx context.Context, c *capi.Cluster) time.Time {
 		return time.Time{}
 	}
 	// Any write to the Cluster may have removed a label that outranked the namespace's.
-	labelled, written := lastWrite(namespace, capi.AutoImportLabel), lastWrite(cluster, "")
-	if labelled.IsZero() || labelled.After(written) {
+	labelled := lastWrite(namespace, capi.AutoImportLabel)
+	if labelled.IsZero() {
 		return labelled
 	}
-	return written
+	return timeutil.Latest(labelled, lastWrite(cluster, ""))
 }
 
 // lastWrite is the latest write by a manager of a field whose name starts so. Writes of the status do not count.
-func lastWrite(obj client.Object, field string) (last time.Time) {
-	for _, entry := range obj.GetManagedFields() {
-		owns := entry.Subresource == "" && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field))
-		if owns && entry.Time != nil && entry.Time.After(last) {
-			last = entry.Time.Time
-		}
-	}
-	return last
+func lastWrite(obj client.Object, field string) time.Time {
+	_, at := change.LastWrite(obj, func(e change.Entry) bool { return e.Subresource == "" && change.Owns(e, `"f:`+field) })
+	return at.Time
 }

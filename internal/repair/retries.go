@@ -6,6 +6,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 // byFruitlessTries is the limit of a paced action. Tries that worked do not count, so that each outage gets its try.
@@ -33,9 +34,7 @@ func byFruitlessTries(f finding.Finding, in Circumstances) Verdict {
 // Deadline is when time alone takes the last of the step's findings away, or zero.
 func (s Step) Deadline() (last time.Time) {
 	for _, f := range s.Findings {
-		if f.RecheckAt.After(last) {
-			last = f.RecheckAt
-		}
+		last = timeutil.Latest(last, f.RecheckAt)
 	}
 	return last
 }

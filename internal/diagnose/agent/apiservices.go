@@ -2,7 +2,6 @@ package agent
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -11,6 +10,7 @@ import (
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 func apiServiceUnavailable(s *Snapshot, now time.Time) []finding.Finding {
@@ -29,7 +29,7 @@ func apiServiceUnavailable(s *Snapshot, now time.Time) []finding.Finding {
 			if c.Type == apiregistrationv1.Available && c.Status == apiregistrationv1.ConditionFalse {
 				names = append(names, text.Short(api.Name))
 				evidence = append(evidence, fmt.Sprintf("%s: %s: %s", api.Name, c.Reason, c.Message))
-				since = slices.MinFunc([]time.Time{since, s.ourTime(c.LastTransitionTime)}, time.Time.Compare)
+				since = timeutil.Earliest(since, s.ourTime(c.LastTransitionTime))
 			}
 		}
 	}

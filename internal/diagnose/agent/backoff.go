@@ -1,15 +1,14 @@
 package agent
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora/remora/internal/change"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 // Crashing reports whether the agent is in a crash loop.
@@ -34,15 +33,12 @@ func (s *Snapshot) rightsGiven() (last time.Time) {
 	if !hasRole || !hasBinding {
 		return last
 	}
-	var writes []time.Time
 	for _, obj := range []client.Object{role, binding} {
 		if fault, _ := s.permissionFault(Slot{Live: obj}); fault != nil {
-			return last
+			return time.Time{}
 		}
-		writes = append(writes, obj.GetCreationTimestamp().Time)
-		for _, entry := range obj.GetManagedFields() {
-			writes = append(writes, ptr.Deref(entry.Time, metav1.Time{}).Time)
-		}
+		_, written := change.LastWrite(obj, func(change.Entry) bool { return true })
+		last = timeutil.Latest(last, obj.GetCreationTimestamp().Time, written.Time)
 	}
-	return slices.MaxFunc(writes, time.Time.Compare)
+	return last
 }

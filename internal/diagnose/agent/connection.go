@@ -12,6 +12,7 @@ import (
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/podutil"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 func (s *Snapshot) rancherRef() string { return "Rancher cluster " + s.Rancher.Name }
@@ -37,7 +38,7 @@ func (s *Snapshot) connecting(graceEnd, now time.Time) (finding.Finding, bool) {
 	// Pods that keep being replaced are each new.
 	end := s.Memory.Since(f, now).Add(max(s.StuckAfter, s.ConnectGrace))
 	if s.RolledOut() {
-		end = slices.MinFunc([]time.Time{end, graceEnd}, time.Time.Compare)
+		end = timeutil.Earliest(end, graceEnd)
 	}
 	return f.Until(end), now.Before(end) && !s.Memory.Stood(finding.RancherDisconnected)
 }

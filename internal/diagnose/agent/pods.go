@@ -13,6 +13,7 @@ import (
 	"github.com/remora/remora/internal/change"
 	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 const (
@@ -43,13 +44,11 @@ func (s *Snapshot) RollingSince() (time.Time, bool) {
 	if !ok || ptr.Deref(d.Spec.Replicas, 1) == 0 || s.RolledOut() {
 		return time.Time{}, false
 	}
-	since := d.CreationTimestamp
+	since := s.ourTime(d.CreationTimestamp)
 	for _, c := range d.Status.Conditions {
-		if c.LastUpdateTime.After(since.Time) {
-			since = c.LastUpdateTime
-		}
+		since = timeutil.Latest(since, s.ourTime(c.LastUpdateTime))
 	}
-	return s.ourTime(since), true
+	return since, true
 }
 
 // podsKnown is true without the ReplicaSets where the Deployment says that all its pods are current.
@@ -86,7 +85,7 @@ func (s *Snapshot) startedAt() (started time.Time) {
 		if status := agentStatus(pod); status.RestartCount == 0 && status.State.Running != nil {
 			at = status.State.Running.StartedAt // The image may have taken long to pull.
 		}
-		started = slices.MaxFunc([]time.Time{started, s.ourTime(at)}, time.Time.Compare)
+		started = timeutil.Latest(started, s.ourTime(at))
 	}
 	return started
 }
@@ -95,8 +94,8 @@ func (s *Snapshot) startedAt() (started time.Time) {
 func (s *Snapshot) runningSince() time.Time {
 	since := s.startedAt()
 	for _, pod := range s.currentPods() {
-		if running := agentStatus(pod).State.Running; running != nil && s.ourTime(running.StartedAt).After(since) {
-			since = s.ourTime(running.StartedAt)
+		if running := agentStatus(pod).State.Running; running != nil {
+			since = timeutil.Latest(since, s.ourTime(running.StartedAt))
 		}
 	}
 	return since

@@ -15,6 +15,7 @@ import (
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 // RancherNotReady reports whether Rancher says that it cannot use the child's API.
@@ -77,8 +78,8 @@ func (s *Snapshot) notReadyAlthoughUsable(now time.Time) []finding.Finding {
 	if why.ID == cause.APIServerCheckFails {
 		return one(s.explainNotReady(saysNotReady, words, why, now))
 	}
-	times := []time.Time{s.changed("Ready"), s.changed("Connected"), s.runningSince()}
-	if now.Sub(slices.MaxFunc(times, time.Time.Compare)) < time.Minute && !s.Memory.Stood(finding.RancherNotReady) {
+	changed := timeutil.Latest(s.changed("Ready"), s.changed("Connected"), s.runningSince())
+	if now.Sub(changed) < time.Minute && !s.Memory.Stood(finding.RancherNotReady) {
 		return nil
 	}
 	return one(why.Support(finding.RancherNotReady.On(s.rancherRef(), "Requests through Rancher work, yet %s: %s.",

@@ -1,8 +1,7 @@
 package agent
 
 import (
-	"bytes"
-	"slices"
+	"cmp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,22 +22,15 @@ func (s *Snapshot) blame(f finding.Finding, field string) finding.Finding {
 // leaves the latest other writer of the object. A write that only removes leaves no entry at all,
 // so whoever wrote before our repair is a bystander.
 func (s *Snapshot) rival(f finding.Finding, obj metav1.Object, field string) string {
-	repaired := s.Memory.Repaired[f.Reason].Time
-	writers := slices.DeleteFunc(slices.Clone(obj.GetManagedFields()), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == change.FieldManager || e.Subresource == "status" || e.FieldsV1 == nil || e.Time == nil ||
-			s.ourTime(*e.Time).Before(repaired) ||
+	suspect := func(e change.Entry) bool {
+		return e.Manager != change.FieldManager && e.Subresource != "status" && e.FieldsV1 != nil &&
+			!s.ourTime(*e.Time).Before(s.Memory.Repaired[f.Reason].Time) &&
 			// It keeps the Deployment's revision annotation, and so is always the latest.
-			e.Manager == "kube-controller-manager"
-	})
-	if len(writers) == 0 {
-		return ""
+			e.Manager != "kube-controller-manager"
 	}
-	owns := func(e metav1.ManagedFieldsEntry) bool { return bytes.Contains(e.FieldsV1.GetRawBytes(), []byte(field)) }
-	if slices.ContainsFunc(writers, owns) {
-		writers = slices.DeleteFunc(writers, func(e metav1.ManagedFieldsEntry) bool { return !owns(e) })
-	}
-	slices.Reverse(writers) // Times are in whole seconds, and of equals the later entry is the later write.
-	return text.Short(slices.MaxFunc(writers, func(a, b metav1.ManagedFieldsEntry) int { return a.Time.Compare(b.Time.Time) }).Manager)
+	owner, _ := change.LastWrite(obj, func(e change.Entry) bool { return suspect(e) && change.Owns(e, field) })
+	writer, _ := change.LastWrite(obj, suspect)
+	return text.Short(cmp.Or(owner, writer))
 }
 
 // fileOnServers is a remedy's sentence for an agent that K3s or RKE2 applies, or nothing. A cluster that Rancher once

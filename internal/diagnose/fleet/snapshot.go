@@ -17,6 +17,7 @@ import (
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 // Snapshot is all that the checks know.
@@ -214,5 +215,5 @@ func (s *Snapshot) overdueAt(w Workload, now time.Time) time.Time {
 			break
 		}
 	}
-	return slices.MaxFunc([]time.Time{s.silentAt(), began.Add(s.StuckAfter)}, time.Time.Compare)
+	return timeutil.Latest(s.silentAt(), began.Add(s.StuckAfter))
 }

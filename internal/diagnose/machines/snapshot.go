@@ -9,6 +9,7 @@ import (
 	"github.com/remora/remora/internal/capi"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 // MaxExamined bounds the machines of one cluster whose Secrets are read.
@@ -75,7 +76,7 @@ func joining(m capi.Machine) bool {
 func (s *Snapshot) state(m capi.Machine) (state, time.Time) {
 	plans, _ := s.Plans.Found()
 	plan, planned := plans[m.Name]
-	due := slices.MaxFunc([]time.Time{m.Created, m.InfrastructureReadyTime, plan.Delivered}, time.Time.Compare).Add(s.StuckAfter)
+	due := timeutil.Latest(m.Created, m.InfrastructureReadyTime, plan.Delivered).Add(s.StuckAfter)
 	switch {
 	case !m.InfrastructureReady:
 		return noInfrastructure, due

@@ -16,6 +16,7 @@ import (
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
+	"github.com/remora/remora/internal/timeutil"
 )
 
 const (
@@ -112,7 +113,7 @@ func (s *Snapshot) judge(of subject, c rancherv3.Condition, v *finding.Verdict) 
 	f := why.Support(of.entry.On(of.ref, "%s", s.sentence(of, c, why)).From(c.Type))
 
 	changed := cmp.Or(c.Changed(), of.created).Time
-	began, patience := earlier(changed, s.Memory.Since(f, s.Now)), min(nextTry, s.StuckAfter)
+	began, patience := timeutil.Earliest(changed, s.Memory.Since(f, s.Now)), min(nextTry, s.StuckAfter)
 	if standing == rancherv3.Unsettled || standing == rancherv3.Silent || strings.Contains(c.Message, "the object has been modified") {
 		patience = s.StuckAfter
 	}
@@ -123,7 +124,7 @@ func (s *Snapshot) judge(of subject, c rancherv3.Condition, v *finding.Verdict) 
 	due := began.Add(patience)
 	tunnel := c.Type == "Ready" || noTunnel.MatchString(c.Message)
 	if c.Type == "Waiting" || tunnel || why.Failure.Layer&(cause.DNS|cause.TCP) != 0 {
-		due = later(due, s.regained().Add(min(nextTryAfterOutage, s.StuckAfter)))
+		due = timeutil.Latest(due, s.regained().Add(min(nextTryAfterOutage, s.StuckAfter)))
 	}
 	switch {
 	case !v.Reached(due, s.Now):
@@ -166,7 +167,7 @@ func (s *Snapshot) sentence(of subject, c rancherv3.Condition, why cause.Cause) 
 
 // regained is when Rancher last got the cluster back. An error from before then may be waiting for its next try.
 func (s *Snapshot) regained() time.Time {
-	return later(rancherv3.FindCondition(s.Rancher.Status.Conditions, "Connected").Changed().Time, s.Rancher.Ready().Changed().Time)
+	return timeutil.Latest(rancherv3.FindCondition(s.Rancher.Status.Conditions, "Connected").Changed().Time, s.Rancher.Ready().Changed().Time)
 }
 
 // bundlesNotReady passes on Fleet's Ready, which is about the bundles. Only the agent's own bundle is part of the import,
@@ -174,7 +175,7 @@ func (s *Snapshot) regained() time.Time {
 func (s *Snapshot) bundlesNotReady(of subject, c rancherv3.Condition, v *finding.Verdict) []finding.Finding {
 	explained := slices.ContainsFunc(v.Findings, func(f finding.Finding) bool { return finding.Of(f.Reason).Area == finding.FleetAgent })
 	if c.Status != metav1.ConditionFalse || explained ||
-		!v.Reached(later(cmp.Or(c.Changed(), of.created).Time, s.regained()).Add(s.StuckAfter), s.Now) {
+		!v.Reached(timeutil.Latest(cmp.Or(c.Changed(), of.created).Time, s.regained()).Add(s.StuckAfter), s.Now) {
 		return nil
 	}
 	severity, bundle := v1alpha1.SeverityInfo, bundleState.FindStringSubmatch(c.Message)
@@ -198,6 +199,3 @@ func gravest(found []finding.Finding) []finding.Finding {
 	})
 	return found[:min(len(found), maxConditions)]
 }
-
-func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
-func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
