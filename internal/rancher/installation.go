@@ -127,15 +127,15 @@ func ServerStatus(pod *corev1.Pod) corev1.ContainerStatus {
 // AllPods leaves out those that are shutting down. It is empty if the pods could not be listed.
 func (in *Installation) AllPods() []*corev1.Pod { return podutil.Staying(in.Pods) }
 
-// Env is the variables of Rancher's container. A pod's go first, since admission may have added some.
-func (in *Installation) Env() []corev1.EnvVar {
+// Container is Rancher's own. A pod's goes first, since admission may have added variables.
+func (in *Installation) Container() corev1.Container {
 	if pods := in.AllPods(); len(pods) > 0 {
-		return ServerContainer(&pods[0].Spec).Env
+		return ServerContainer(&pods[0].Spec)
 	}
 	if d, ok := in.Deployment.Found(); ok {
-		return ServerContainer(&d.Spec.Template.Spec).Env
+		return ServerContainer(&d.Spec.Template.Spec)
 	}
-	return nil
+	return corev1.Container{}
 }
 
 func (i *Inspector) missingCertificates(ctx context.Context, result read.Result[*networkingv1.IngressList]) (missing []string) {

@@ -56,7 +56,7 @@ func (i *Inspector) readLogs(ctx context.Context, found *Installation) ServerLog
 		return log
 	}
 	secrets := &redact.Secrets{}
-	secrets.Variables(found.Env()...)
+	secrets.Variables(found.Container().Env...)
 	var mu sync.Mutex
 	var reads []func()
 	pods := found.AllPods()

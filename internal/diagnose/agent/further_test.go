@@ -244,6 +244,8 @@ func TestAFaultIsFollowedToItsCause(t *testing.T) {
 		"F64 the spec alone shows it": {all(proxy, crashes(""), apiService), "OwnAPIBehindProxy", "NO_PROXY does not cover.*10.43.0.1", ""},
 		"a NO_PROXY that covers the Service is right": {all(proxy, env("NO_PROXY", "10.0.0.0/8"), crashes(getSelf+`Unable to connect"`),
 			apiService), "", "", "NO_PROXY"},
+		"a NO_PROXY that only the kubelet can fill in proves nothing": {
+			all(proxy, env("NO_PROXY", "localhost,$(KUBERNETES_SERVICE_HOST)"), crashes(""), apiService), "", "", "NO_PROXY"},
 		"a NO_PROXY that was not read proves nothing": {all(proxy, crashes(""), apiService, container(func(c *corev1.Container) {
 			c.EnvFrom = []corev1.EnvFromSource{*decode[corev1.EnvFromSource](`secretRef: {name: unread}`)}
 		})), "", "", "NO_PROXY"},

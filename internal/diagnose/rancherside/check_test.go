@@ -271,6 +271,7 @@ func TestASymptomIsFollowedToRanchersSide(t *testing.T) {
 
 		"Rancher's proxy":                  {notReady, proxy("10.0.0.0/8"), cause.RancherGoesThroughProxy, "lacks 100.64.0.1"},
 		"but not if NO_PROXY covers it":    {notReady, proxy("100.64.0.0/10"), "", ""},
+		"nor if the kubelet fills it in":   {notReady, proxy("$(KUBERNETES_SERVICE_HOST)"), "", ""},
 		"replicas that are cut off":        {silent, peerFails("10.42.1.1", 0), cause.RancherReplicasCutOff, "times out"},
 		"but not a replica that has gone":  {silent, peerFails("10.42.9.9", 0), "", ""},
 		"nor an old failure":               {silent, peerFails("10.42.1.1", 2*time.Minute), "", ""},

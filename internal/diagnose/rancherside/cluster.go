@@ -5,8 +5,6 @@ import (
 	"net/url"
 	"slices"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/text"
@@ -35,13 +33,11 @@ func (s *Snapshot) tokenSecretMissing() cause.Cause {
 
 // proxied knows that Rancher's client for a cluster obeys HTTPS_PROXY, and then asks the agent to connect to that proxy.
 func (s *Snapshot) proxied() cause.Cause {
-	env := s.Installation.Env()
-	proxy, noProxy := workload.Proxy(env)
+	var server cause.Program
+	// Rancher's Secrets and ConfigMaps are not read.
+	server.Proxy, server.NoProxy = workload.Environment{}.Proxy(s.Installation.Container())
 	endpoint, err := url.Parse(s.Rancher.Status.APIEndpoint)
-	if err != nil || endpoint.Host == "" || !s.Rancher.Imported() || s.noProxyUnknown() {
-		return cause.Cause{}
-	}
-	if through, _ := (&httpproxy.Config{HTTPSProxy: proxy, NoProxy: noProxy}).ProxyFunc()(endpoint); through == nil {
+	if err != nil || !s.Rancher.Imported() || !server.Proxied(endpoint.Host) {
 		return cause.Cause{}
 	}
 	why := s.because(cause.RancherGoesThroughProxy, "Rancher's pods have HTTPS_PROXY, and their NO_PROXY lacks "+

@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/internal/cause"
-	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
@@ -133,14 +132,4 @@ func (s *Snapshot) replicasCutOff() cause.Cause {
 		return why
 	}
 	return cause.Cause{}
-}
-
-// noProxyUnknown reports whether Rancher may take NO_PROXY from a Secret or a ConfigMap, which is not read.
-func (s *Snapshot) noProxyUnknown() bool {
-	env := s.Installation.Env()
-	if _, noProxy := workload.Proxy(env); noProxy != "" {
-		return strings.Contains(noProxy, "$(")
-	}
-	return rancher.Env(env, "NO_PROXY") != nil && rancher.Env(env, "NO_PROXY").ValueFrom != nil ||
-		slices.ContainsFunc(s.Installation.AllPods(), func(pod *corev1.Pod) bool { return len(rancher.ServerContainer(&pod.Spec).EnvFrom) > 0 })
 }

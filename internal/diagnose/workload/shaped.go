@@ -130,19 +130,9 @@ func proxyVariables(c corev1.Container) []corev1.EnvVar {
 	return slices.DeleteFunc(slices.Clone(c.Env), func(v corev1.EnvVar) bool { return !strings.HasSuffix(strings.ToUpper(v.Name), "_PROXY") })
 }
 
-// Proxy gives a program's HTTPS_PROXY and NO_PROXY, where they are written out.
-func Proxy(env []corev1.EnvVar) (proxy, noProxy string) {
-	return cmp.Or(rancher.EnvValue(env, "HTTPS_PROXY"), rancher.EnvValue(env, "https_proxy")),
-		cmp.Or(rancher.EnvValue(env, "NO_PROXY"), rancher.EnvValue(env, "no_proxy"))
-}
-
-// WithProxy takes the proxy's variables from the pod, where admission may have added them, and from the sources that were read.
-func (s Snapshot) WithProxy(sources Environment) Snapshot {
-	c := s.main(cmp.Or(s.suspect(), &corev1.Pod{}))
-	if len(c.EnvFrom) == 0 && len(proxyVariables(c)) == 0 {
-		return s
-	}
-	variables := sources.Resolve(c)
+// Proxy gives a container's HTTPS_PROXY and NO_PROXY. A NO_PROXY that is not known is "*", so that no request counts as proxied.
+func (e Environment) Proxy(c corev1.Container) (proxy, noProxy string) {
+	variables := e.Resolve(c)
 	value := func(name string) (string, error) {
 		upper, lower := variables.Get(name), variables.Get(strings.ToLower(name))
 		first, _ := upper.Found()
@@ -152,14 +142,23 @@ func (s Snapshot) WithProxy(sources Environment) Snapshot {
 		}
 		return second, cmp.Or(upper.Err(), lower.Err())
 	}
-	s.Proxy, _ = value("HTTPS_PROXY")
-	written, _ := Proxy(c.Env)
-	s.ProxyUnnamed = s.Proxy != written
+	proxy, _ = value("HTTPS_PROXY")
 	noProxy, err := value("NO_PROXY")
-	s.NoProxy = noProxy
-	if err != nil {
-		s.NoProxy = "*" // No request is then known to go to the proxy.
+	// The kubelet also fills in the variables of Services, such as $(KUBERNETES_SERVICE_HOST).
+	if err != nil || strings.Contains(noProxy, "$(") {
+		return proxy, "*"
 	}
+	return proxy, noProxy
+}
+
+// WithProxy takes the proxy's variables from the pod, where admission may have added them, and from the sources that were read.
+func (s Snapshot) WithProxy(sources Environment) Snapshot {
+	c := s.main(cmp.Or(s.suspect(), &corev1.Pod{}))
+	if len(c.EnvFrom) == 0 && len(proxyVariables(c)) == 0 {
+		return s
+	}
+	s.Proxy, s.NoProxy = sources.Proxy(c)
+	s.ProxyUnnamed = s.Proxy != cmp.Or(rancher.EnvValue(c.Env, "HTTPS_PROXY"), rancher.EnvValue(c.Env, "https_proxy"))
 	return s
 }
 
