@@ -135,8 +135,8 @@ func readComponent(
 	return c
 }
 
-// firstOf is the first item of a list that matches. It is absent if none does.
-func firstOf[L, T any](result read.Result[L], items func(L) []T, match func(T) bool) read.Result[*T] {
+// firstOf is the first item of a list that matches. It is absent if none does, and the list is whole.
+func firstOf[L client.ObjectList, T any](result read.Result[L], items func(L) []T, match func(T) bool) read.Result[*T] {
 	list, listed := result.Found()
 	if !listed {
 		return read.Failed[*T](result.Err())
@@ -145,6 +145,9 @@ func firstOf[L, T any](result read.Result[L], items func(L) []T, match func(T) b
 		if match(item) {
 			return read.Found(&item)
 		}
+	}
+	if list.GetContinue() != "" {
+		return read.Result[*T]{}
 	}
 	return read.Absent[*T]()
 }

@@ -125,6 +125,10 @@ func TestABackOffIsEndedOnlyAfterASignThatFitsTheFailure(t *testing.T) {
 		"the LimitRange is gone":      {starvedBy(limited), true, true},
 		"or has been raised":          {starvedBy(limited, "1Gi"), true, true},
 		"another one gives as little": {starvedBy(limited, "1Gi", "64Mi"), false, false},
+		"not all of them were listed": {all(starvedBy(limited, "1Gi"), func(w *world) {
+			ranges, _ := w.Around.LimitRanges.Found()
+			ranges.Continue = "more"
+		}), false, false},
 		"the limit is the agent's own": {
 			starvedBy("memory request for container cluster-register; memory limit for container other"), false, false,
 		},

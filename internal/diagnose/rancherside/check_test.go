@@ -224,6 +224,16 @@ func ingress(edit func(*networkingv1.Ingress)) damage {
 	}
 }
 
+// partly makes each list the first page of a longer list.
+func partly(s *Snapshot) {
+	services, _ := s.Installation.Services.Found()
+	ingresses, _ := s.Installation.Ingresses.Found()
+	services.Continue, ingresses.Continue = "more", "more"
+	if policies, listed := s.Installation.Policies.Found(); listed {
+		policies.Continue = "more"
+	}
+}
+
 func line(words string, level cause.Level, ago time.Duration) cause.Signal {
 	return cause.Signal{Source: cause.RancherLog, Level: level, Text: words, Time: noon.Add(-ago)}
 }
@@ -305,6 +315,14 @@ func TestASymptomIsFollowedToRanchersSide(t *testing.T) {
 		"an Ingress with an allow list": {with(finding.AgentNotRunning, "FirewallInFront"), ingress(func(i *networkingv1.Ingress) {
 			i.Annotations = map[string]string{"nginx.ingress.kubernetes.io/whitelist-source-range": "192.0.2.0/24"}
 		}), cause.RancherIngressRestricts, "whitelist-source-range"},
+
+		"part of the policies proves nothing": {outage, all(policy(""), partly), "", ""},
+		"nor does part of the Services": {outage, all(partly, func(s *Snapshot) {
+			services, _ := s.Installation.Services.Found()
+			services.Items = nil
+		}), "", ""},
+		"or of the Ingresses": {notFound, all(partly, ingress(func(i *networkingv1.Ingress) { i.Spec.Rules[0].Host = "new.example.com" })),
+			"", ""},
 
 		"many clusters start at Rancher": {timeout, many, "", "same time. Start at what the clusters share"},
 		"what could not be read is said": {silent, func(s *Snapshot) {

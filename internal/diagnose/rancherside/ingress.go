@@ -30,11 +30,17 @@ func (s *Snapshot) service(name string) *corev1.Service {
 	return nil
 }
 
+// allServicesListed reports whether a Service that is not in the list is missing.
+func (s *Snapshot) allServicesListed() bool {
+	services, listed := s.Installation.Services.Found()
+	return listed && services.Continue == ""
+}
+
 func (s *Snapshot) serviceWrong() cause.Cause {
 	in := s.Installation
 	service, pods := s.service(in.Name), in.AllPods()
 	switch {
-	case len(pods) == 0 || !in.Services.Exists():
+	case len(pods) == 0 || service == nil && !s.allServicesListed():
 	case service == nil:
 		return s.because(cause.RancherServiceWrong, "Service cattle-system/"+in.Name+" is missing")
 	case !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
@@ -89,6 +95,9 @@ func (s *Snapshot) ingress() (found *networkingv1.Ingress, host string, others [
 			}
 		}
 	}
+	if ingresses.Continue != "" { // The Ingress may be in the rest of the list.
+		return nil, "", nil
+	}
 	return nil, host, others
 }
 
@@ -119,7 +128,7 @@ func (s *Snapshot) ingressWrong() cause.Cause {
 // backendWrong finds an Ingress whose only path leads to a Service or a port that does not exist, as after service.disableHTTP.
 func (s *Snapshot) backendWrong() cause.Cause {
 	ingress, host, _ := s.ingress()
-	if ingress == nil || !s.Installation.Services.Exists() {
+	if ingress == nil || !s.allServicesListed() {
 		return cause.Cause{}
 	}
 	for _, rule := range ingress.Spec.Rules {

@@ -6,11 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/internal/cause"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
@@ -23,10 +22,9 @@ const (
 )
 
 // closedBy names the policies that select Rancher's pods, unless one of them lets that peer through on one of the ports.
-func (s *Snapshot) closedBy(direction networkingv1.PolicyType, isPeer func(networkingv1.NetworkPolicyPeer) bool, ports ...int32) string {
-	policies, listed := s.Installation.Policies.Found()
+func (s *Snapshot) closedBy(direction networkingv1.PolicyType, isPeer func(networkingv1.NetworkPolicyPeer) bool, ports ...int) string {
 	pods := s.Installation.AllPods()
-	if !listed || len(pods) == 0 || pods[0].Spec.HostNetwork {
+	if len(pods) == 0 {
 		return ""
 	}
 	opens := func(peers []networkingv1.NetworkPolicyPeer, open []networkingv1.NetworkPolicyPort) bool {
@@ -34,10 +32,7 @@ func (s *Snapshot) closedBy(direction networkingv1.PolicyType, isPeer func(netwo
 			(len(open) == 0 || slices.ContainsFunc(open, func(p networkingv1.NetworkPolicyPort) bool { return covers(p, ports) }))
 	}
 	var names []string
-	for _, policy := range policies.Items {
-		if !slices.Contains(policy.Spec.PolicyTypes, direction) || !selects(&policy.Spec.PodSelector, pods[0].Labels) {
-			continue
-		}
+	for _, policy := range podutil.Policies(s.Installation.Policies, pods[0], direction) {
 		open := slices.ContainsFunc(policy.Spec.Ingress, func(r networkingv1.NetworkPolicyIngressRule) bool { return opens(r.From, r.Ports) })
 		if direction == networkingv1.PolicyTypeEgress {
 			open = slices.ContainsFunc(policy.Spec.Egress, func(r networkingv1.NetworkPolicyEgressRule) bool { return opens(r.To, r.Ports) })
@@ -50,20 +45,10 @@ func (s *Snapshot) closedBy(direction networkingv1.PolicyType, isPeer func(netwo
 	return text.List(names, 3)
 }
 
-// covers takes a named port for any of Rancher's, whose chart names none.
-func covers(p networkingv1.NetworkPolicyPort, ports []int32) bool {
-	if p.Protocol != nil && *p.Protocol != corev1.ProtocolTCP {
-		return false
-	}
-	return p.Port == nil || p.Port.Type == intstr.String || slices.ContainsFunc(ports, func(port int32) bool {
-		return port == p.Port.IntVal || p.EndPort != nil && p.Port.IntVal <= port && port <= *p.EndPort
-	})
-}
-
-// selects is true of a selector that is left out.
-func selects(selector *metav1.LabelSelector, of map[string]string) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return selector == nil || err != nil || parsed.Matches(labels.Set(of))
+func covers(p networkingv1.NetworkPolicyPort, ports []int) bool {
+	first, last := podutil.PortRange(p)
+	return ptr.Deref(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP &&
+		slices.ContainsFunc(ports, func(port int) bool { return first <= port && port <= last })
 }
 
 func (s *Snapshot) policyCause(names, what string) cause.Cause {
@@ -88,7 +73,7 @@ func (s *Snapshot) closedToAll() cause.Cause {
 func (s *Snapshot) closedToFleet() cause.Cause {
 	namespace, known := s.Installation.NamespaceLabels[rancher.FleetNamespace]
 	fleet := func(peer networkingv1.NetworkPolicyPeer) bool {
-		return peer.IPBlock != nil || peer.NamespaceSelector != nil && (!known || selects(peer.NamespaceSelector, namespace))
+		return peer.IPBlock != nil || peer.NamespaceSelector != nil && (!known || podutil.Selects(peer.NamespaceSelector, namespace))
 	}
 	return s.policyCause(s.closedBy(networkingv1.PolicyTypeIngress, fleet, httpsPort, internalPort),
 		"does not let Fleet's controller reach Rancher's pods")
@@ -105,7 +90,8 @@ func (s *Snapshot) closedToReplicas() cause.Cause {
 			address, err := netip.ParseAddr(pods[0].Status.PodIP)
 			return err != nil || block.Contains(address)
 		}
-		return selects(peer.NamespaceSelector, s.Installation.NamespaceLabels[rancher.Namespace]) && selects(peer.PodSelector, pods[0].Labels)
+		return podutil.Selects(peer.NamespaceSelector, s.Installation.NamespaceLabels[rancher.Namespace]) &&
+			podutil.Selects(peer.PodSelector, pods[0].Labels)
 	}
 	const what = "does not let Rancher's pods reach each other on port 443"
 	return cause.First(s.policyCause(s.closedBy(networkingv1.PolicyTypeIngress, replica, httpsPort), what),

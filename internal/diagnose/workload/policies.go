@@ -9,12 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/text"
 )
 
@@ -82,17 +80,10 @@ func (s Snapshot) serverPort() int {
 	return port
 }
 
-// egress gives the policies that limit where the pod may connect, and all their rules. Part of a list proves nothing.
+// egress gives the policies that limit where the pod may connect, and all their rules.
 func (s Snapshot) egress(pod *corev1.Pod) (names []string, rules []networkingv1.NetworkPolicyEgressRule) {
-	list, listed := s.Around.NetworkPolicies.Found()
-	if !listed || list.Continue != "" || pod.Spec.HostNetwork {
-		return nil, nil
-	}
-	for _, policy := range list.Items {
-		selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-		if err == nil && selector.Matches(labels.Set(pod.Labels)) && slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeEgress) {
-			names, rules = append(names, text.Short(policy.Name)), append(rules, policy.Spec.Egress...)
-		}
+	for _, policy := range podutil.Policies(s.Around.NetworkPolicies, pod, networkingv1.PolicyTypeEgress) {
+		names, rules = append(names, text.Short(policy.Name)), append(rules, policy.Spec.Egress...)
 	}
 	return names, rules
 }
@@ -109,13 +100,7 @@ func mayAllow(rule networkingv1.NetworkPolicyEgressRule, port int, external bool
 		return false
 	}
 	return len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool {
-		if p.Port == nil || p.Port.Type == intstr.String {
-			return true
-		}
-		first, last := p.Port.IntValue(), p.Port.IntValue()
-		if p.EndPort != nil {
-			last = int(*p.EndPort)
-		}
+		first, last := podutil.PortRange(p)
 		return first <= port && port <= last || port == 0 && (first != dnsPort || last != dnsPort)
 	})
 }

@@ -59,7 +59,7 @@ func (s Snapshot) signFor(run lastRun) sign {
 		if !listed || !run.limitedByRange() {
 			return sign{}
 		}
-		lifted := !slices.ContainsFunc(ranges.Items, run.stillLimitedBy)
+		lifted := ranges.Continue == "" && !slices.ContainsFunc(ranges.Items, run.stillLimitedBy)
 		return sign{gone: lifted, awaited: !lifted,
 			says: "Its last run ran out of memory at a limit from a LimitRange, which is gone or has been raised"}
 	case run.why.ID == cause.ServiceAccountForbidden:
