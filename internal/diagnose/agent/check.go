@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -62,12 +61,19 @@ func isError(f finding.Finding) bool { return f.Severity == v1alpha1.SeverityErr
 func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 
 func checkIncomplete(s *Snapshot, _ time.Time) []finding.Finding {
-	err := cmp.Or(s.TokenOwner.Err(), s.NameErr, s.WebhookDeployment.Err(), s.WebhookEndpoints.Err(), s.ReplicaSets.Err(), s.Pods.Err(),
+	for _, err := range []error{
+		s.TokenOwner.Err(), s.NameErr, s.WebhookDeployment.Err(), s.WebhookEndpoints.Err(), s.ReplicaSets.Err(), s.Pods.Err(),
 		s.Waiting.Err(), s.ControlPlaneTaints.Err(), s.AuthDaemonSet.Err(), s.PriorityClass.Err(), s.Budget.Err(), s.PodTokenAccepted.Err(),
-		s.APIServices.Err(), s.AccountTokens.Err(), s.Record.Err(), s.settingsErr(), s.EventsErr)
-	// Rancher is about to create a token, and the import endpoint would refuse a repair until then.
-	if err == nil || errors.Is(err, rancher.ErrNoTokens) {
-		return nil
+		s.APIServices.Err(), s.AccountTokens.Err(), s.Record.Err(), s.settingsErr(), s.EventsErr,
+	} {
+		// Rancher is about to create a token, and the import endpoint would refuse a repair until then.
+		if err != nil && !errors.Is(err, rancher.ErrNoTokens) {
+			return skipped(err)
+		}
 	}
+	return nil
+}
+
+func skipped(err error) []finding.Finding {
 	return one(finding.CheckIncomplete.On("", "Part of the agent's check was skipped: %v.", err))
 }

@@ -120,6 +120,9 @@ func TestCheck(t *testing.T) {
 		"an unknown token is not stale": {
 			all(credential("token", "old"), func(w *world) { w.TokenOwner = read.Failed[string](errors.New("403")) }), "CheckIncomplete",
 		},
+		"a token that Rancher has yet to create hides no failed read": {func(w *world) {
+			w.TokenOwner, w.EventsErr = read.Failed[string](rancher.ErrNoTokens), errors.New("403")
+		}, "CheckIncomplete"},
 
 		"a connected agent gets a CA that Remora has tried": {all(rotatedCA, triedCA), "CAChecksumMismatch:CorrectAgent"},
 		"not one that it has not":                           {rotatedCA, "CAChecksumMismatch"},

@@ -23,7 +23,7 @@ func agentTokenExpiring(s *Snapshot, now time.Time) []finding.Finding {
 	case !s.MayRotateOut(now):
 		return nil
 	case s.Rotation.Err() != nil:
-		return one(finding.CheckIncomplete.On("", "Part of the agent's check was skipped: %v.", s.Rotation.Err()))
+		return skipped(s.Rotation.Err())
 	case !found || rotation == nil:
 		return nil
 	}
