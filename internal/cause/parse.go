@@ -159,7 +159,7 @@ func (p Program) parse(source Source, words string) Failure {
 	if f.Why == OutOfDate {
 		f.Why = judgeDates(words, p.Now)
 	}
-	if f.Why == Refused && f.Layer == TCP && loopback(f.Address) {
+	if f.Why == Refused && f.Layer == TCP && IsLoopback(f.Address) {
 		f.Why = Loopback
 	}
 	return f

@@ -50,16 +50,16 @@ func (p Program) peer(words string, why Why) (Peer, string) {
 	words, _, _ = strings.Cut(words, "Response body:")
 	request := lastURL(words)
 	address := cmp.Or(request.Host, last(socket, words), last(hostName, words))
-	host, _ := hostPort(address)
+	host, _ := HostPort(address)
 	for _, server := range p.Servers {
-		serverHost, _ := hostPort(server)
+		serverHost, _ := HostPort(server)
 		onlyLookedUp := request.Host == "" && host != "" && host == address
 		if sameEnd(address, server) || onlyLookedUp && host == serverHost {
 			return Rancher, text.URL(server)
 		}
 	}
 	isIP := net.ParseIP(host) != nil
-	proxyHost, _ := hostPort(p.Proxy)
+	proxyHost, _ := HostPort(p.Proxy)
 	namesNoHost := request.Host == "" && (isIP || host == "" || host == proxyHost || strings.Contains(words, "proxyconnect"))
 	switch {
 	case sameEnd(address, p.API), strings.HasPrefix(host, "kubernetes.default"), askingOwnAPI.MatchString(words):
@@ -116,7 +116,7 @@ func (p Program) failedAtProxy(words string, f Failure) bool {
 	case curl != nil:
 		return curl[3] != "" || !sameEnd(net.JoinHostPort(curl[1], curl[2]), f.Address)
 	}
-	proxyHost, _ := hostPort(p.Proxy)
+	proxyHost, _ := HostPort(p.Proxy)
 	return proxyHost != "" && last(hostName, words) == proxyHost
 }
 
@@ -137,7 +137,7 @@ func (p Program) refusedByProxy(words string) Failure {
 
 // Proxied reports whether the program's variables send a request for that address to its proxy.
 func (p Program) Proxied(address string) bool {
-	host, port := hostPort(address)
+	host, port := HostPort(address)
 	config := httpproxy.Config{HTTPSProxy: p.Proxy, NoProxy: p.NoProxy}
 	proxy, _ := config.ProxyFunc()(&url.URL{Scheme: "https", Host: net.JoinHostPort(host, port)})
 	return host != "" && proxy != nil
@@ -161,8 +161,8 @@ func lastURL(words string) *url.URL {
 	return u
 }
 
-// hostPort is how two spellings of an address are compared.
-func hostPort(address string) (host, port string) {
+// HostPort is how two spellings of an address are compared.
+func HostPort(address string) (host, port string) {
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
@@ -178,14 +178,14 @@ func hostPort(address string) (host, port string) {
 }
 
 func sameEnd(a, b string) bool {
-	hostA, portA := hostPort(a)
-	hostB, portB := hostPort(b)
+	hostA, portA := HostPort(a)
+	hostB, portB := HostPort(b)
 	return hostA != "" && hostA == hostB && portA == portB
 }
 
-// loopback reports whether an address leads a pod to itself.
-func loopback(address string) bool {
-	host, _ := hostPort(address)
+// IsLoopback reports whether an address leads a pod or a machine to itself.
+func IsLoopback(address string) bool {
+	host, _ := HostPort(address)
 	ip, _ := netip.ParseAddr(host)
-	return host == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
+	return host == "localhost" || strings.HasSuffix(host, ".localhost") || ip.IsLoopback() || ip.IsUnspecified()
 }

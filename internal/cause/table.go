@@ -109,7 +109,7 @@ func (p Program) fill(row Row, s Signal, f Failure, groups []string) Cause {
 	subject := s.Object
 	switch {
 	case strings.Contains(row.Says, "{proxy}"):
-		if host, port := hostPort(p.Proxy); host != "" && !p.ProxyUnnamed {
+		if host, port := HostPort(p.Proxy); host != "" && !p.ProxyUnnamed {
 			subject = text.Short(net.JoinHostPort(host, port))
 			proxy += " " + subject
 		}

@@ -1,12 +1,11 @@
 package machines
 
 import (
-	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/remora/remora/internal/capi"
+	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/text"
 )
@@ -18,8 +17,8 @@ func neverCheckedIn(s *Snapshot, machines []capi.Machine) finding.Finding {
 		"Nothing has reached Rancher from %s, although the infrastructure is ready and a plan is waiting, so Rancher stays at %s.",
 		list(machines), rancherSays)
 	causes := s.certainCauses(machines)
-	for _, cause := range causes {
-		f.Message += " Certain: " + cause + "."
+	for _, certain := range causes {
+		f.Message += " Certain: " + certain + "."
 	}
 	hints := s.hints(machines)
 	for _, hint := range hints {
@@ -52,7 +51,7 @@ func (s *Snapshot) certainCauses(machines []capi.Machine) []string {
 
 func (s *Snapshot) hints(machines []capi.Machine) []string {
 	var hints []string
-	if loopback(s.Server.URL) {
+	if cause.IsLoopback(s.Server.URL) {
 		hints = append(hints, "server-url is "+text.URL(s.Server.URL)+", a loopback address, "+
 			"which on a machine almost certainly leads to the machine itself")
 	}
@@ -67,16 +66,4 @@ func (s *Snapshot) hints(machines []capi.Machine) []string {
 			"and not at Rancher's settings")
 	}
 	return hints
-}
-
-func loopback(address string) bool {
-	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil {
-		return false
-	}
-	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return ip.IsLoopback() || ip.IsUnspecified()
-	}
-	return host == "localhost" || strings.HasSuffix(host, ".localhost")
 }

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,11 +17,8 @@ import (
 )
 
 func (s Snapshot) serverHost() string {
-	server, err := url.Parse(s.Server())
-	if err != nil {
-		return ""
-	}
-	return strings.ToLower(server.Hostname())
+	host, _ := cause.HostPort(s.Server())
+	return host
 }
 
 // serverAddress is valid if the URL of Rancher has an address in place of a name.

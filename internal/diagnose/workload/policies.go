@@ -1,9 +1,7 @@
 package workload
 
 import (
-	"cmp"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 
@@ -72,12 +70,9 @@ func (s Snapshot) likelyAddresses(symptom cause.Cause, pod *corev1.Pod) []netip.
 }
 
 func (s Snapshot) serverPort() int {
-	server, err := url.Parse(s.Server())
-	if err != nil {
-		return 0
-	}
-	port, _ := strconv.Atoi(cmp.Or(server.Port(), "443"))
-	return port
+	_, port := cause.HostPort(s.Server())
+	number, _ := strconv.Atoi(port)
+	return number
 }
 
 // egress gives the policies that limit where the pod may connect, and all their rules.

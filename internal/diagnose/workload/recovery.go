@@ -43,7 +43,7 @@ type sign struct {
 func (s Snapshot) signFor(run lastRun) sign {
 	after := func(t time.Time) bool { return !t.IsZero() && !t.Before(run.ended) }
 	switch {
-	case run.why.Failure.Why == cause.NoSuchHost || run.why.Failure.Why == cause.NoResolver:
+	case nameFails(run.why):
 		dns, found := s.Around.DNS.Found()
 		if !found {
 			return sign{}
@@ -56,7 +56,7 @@ func (s Snapshot) signFor(run lastRun) sign {
 			says: "Its last run could not reach Rancher, and Rancher has come back since"}
 	case run.starved():
 		ranges, listed := s.Around.LimitRanges.Found()
-		if !listed || !run.limitedByRange() {
+		if !listed || !defaulted(run.pod, run.Name, corev1.ResourceMemory) {
 			return sign{}
 		}
 		lifted := ranges.Continue == "" && !slices.ContainsFunc(ranges.Items, run.stillLimitedBy)
@@ -85,14 +85,6 @@ func (run lastRun) missedRancher() bool {
 func (run lastRun) starved() bool {
 	exit := run.exit()
 	return exit.Reason == "OOMKilled" || exit.Reason == "StartError" && strings.Contains(exit.Message, "memory")
-}
-
-// limitedByRange reads admission's note, such as "LimitRanger plugin set: cpu, memory limit for container a; ...".
-func (run lastRun) limitedByRange() bool {
-	return slices.ContainsFunc(strings.Split(run.pod.Annotations[limitRanger], ";"), func(set string) bool {
-		resources, container, _ := strings.Cut(set, " limit for ")
-		return strings.Contains(resources, "memory") && strings.HasSuffix(container, "container "+run.Name)
-	})
 }
 
 // stillLimitedBy reports whether the LimitRange would give a new pod no more memory than this pod has.

@@ -37,7 +37,7 @@ func (s Snapshot) limited(symptom cause.Cause, pod *corev1.Pod) cause.Cause {
 	default:
 		return why
 	}
-	if s.defaulted(pod, name) {
+	if defaulted(pod, s.Container, name) {
 		limit := limits[name]
 		why = s.Because(cause.LimitRangeStarves, s.limitRange(name, limit), string(name), limit.String())
 	}
@@ -50,11 +50,12 @@ func (s Snapshot) limited(symptom cause.Cause, pod *corev1.Pod) cause.Cause {
 	return why.Explaining(symptom)
 }
 
-// defaulted reads a note such as "LimitRanger plugin set: cpu request for container a; cpu, memory limit for container a".
-func (s Snapshot) defaulted(pod *corev1.Pod, name corev1.ResourceName) bool {
+// defaulted reports whether a LimitRange gave the container that limit.
+// It reads a note such as "LimitRanger plugin set: cpu request for container a; cpu, memory limit for init container b".
+func defaulted(pod *corev1.Pod, container string, name corev1.ResourceName) bool {
 	return slices.ContainsFunc(strings.Split(pod.Annotations[limitRanger], ";"), func(part string) bool {
-		resources, isLimit := strings.CutSuffix(part, " limit for container "+s.Container)
-		return isLimit && strings.Contains(resources, string(name))
+		resources, owner, _ := strings.Cut(part, " limit for ")
+		return strings.Contains(resources, string(name)) && strings.HasSuffix(owner, "container "+container)
 	})
 }
 
