@@ -1,6 +1,9 @@
 package cause
 
-import "github.com/remora/remora/api/v1alpha1"
+import (
+	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/internal/finding"
+)
 
 // The causes on Rancher's side that a check asks for, or names itself.
 const (
@@ -28,7 +31,6 @@ const (
 	RancherObjects = inManagement + "-n cattle-system get pods,services,ingresses,networkpolicies -o wide"
 	rancherPods    = inManagement + "-n cattle-system describe pod -l app=rancher"
 	rancherIngress = inManagement + "-n cattle-system describe ingresses"
-	restartRancher = inManagement + "-n cattle-system rollout restart deployment rancher"
 	renewFleets    = "Then delete the Secret that spec.kubeConfigSecret of the Fleet Cluster names, which Rancher makes anew. " +
 		inManagement + "get clusters.fleet.cattle.io -A -l management.cattle.io/cluster-name=" + ClusterID + " -o yaml"
 
@@ -91,7 +93,7 @@ var rancherRows = []Row{
 		Remedy: "Either that ServiceAccount is missing or gets no token, or Rancher's view of the cluster is stale. " +
 			"In the downstream cluster: kubectl -n cattle-impersonation-system get serviceaccounts,secrets. " +
 			"If a Secret is missing or empty, check the cluster's kube-controller-manager and admission webhooks. " +
-			"Otherwise restart Rancher. " + restartRancher + ".",
+			"Otherwise restart Rancher." + finding.RestartRancherCommand,
 		Example: `unable to create impersonator account: error setting up impersonation for user u-abc: timed out waiting for the condition`,
 	},
 	{

@@ -14,8 +14,9 @@ const (
 
 // The commands that several remedies end with.
 const (
-	RestartCommand  = InDownstream + "kubectl -n cattle-system rollout restart deployment cattle-cluster-agent."
-	DescribeCommand = InDownstream + "kubectl -n cattle-system describe pod -l app=cattle-cluster-agent."
+	RestartCommand        = InDownstream + "kubectl -n cattle-system rollout restart deployment cattle-cluster-agent."
+	RestartRancherCommand = InManagement + "kubectl -n cattle-system rollout restart deployment rancher."
+	DescribeCommand       = InDownstream + "kubectl -n cattle-system describe pod -l app=cattle-cluster-agent."
 )
 
 // Named gives the commands of a remedy the name of their downstream cluster.
@@ -33,5 +34,4 @@ func Unnamed(remedy string) string { return named.ReplaceAllString(remedy, InDow
 
 // CheckReplicas follows the remedy for a tunnel that Rancher does not find. Only one replica holds it, and tells the others.
 const CheckReplicas = " If the agent's log shows no lost connection and Rancher has several replicas, one of them may not know " +
-	"of the tunnel. Then requests work with a single replica, and as a rule after a restart of Rancher." +
-	InManagement + "kubectl -n cattle-system rollout restart deployment rancher."
+	"of the tunnel. Then requests work with a single replica, and as a rule after a restart of Rancher." + RestartRancherCommand
