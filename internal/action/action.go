@@ -85,6 +85,7 @@ type Action struct {
 	// Plan lists the writes that are left.
 	Plan func(*diagnose.Diagnosis, Task) []change.Change
 	// Progress says how far a repair has come. It is asked only about a child that was read, and is the repair's.
+	// For a reason of Fleet's agent, all of that agent was read too.
 	Progress func(*diagnose.Diagnosis, v1alpha1.Repair) Progress
 	// OnStart and OnApplied, if set, change what is remembered of the child, before the first write and after the last.
 	OnStart   func(*diagnose.Diagnosis, Task, *v1alpha1.Memory)

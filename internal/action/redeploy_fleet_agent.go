@@ -27,9 +27,6 @@ var redeployFleetAgent = &Action{
 	},
 	// A new workload ends the finding for a while, whether or not it works.
 	Progress: func(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
-		if d.Fleet == nil || d.Fleet.Err() != nil {
-			return Unseen
-		}
 		progress := setsInMotion(d, r)
 		if progress == Done && !d.Fleet.CheckedInSinceDeploy(d.Time) {
 			return Awaited

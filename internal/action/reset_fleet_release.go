@@ -38,9 +38,6 @@ var resetFleetRelease = &Action{
 	},
 	// The finding goes with the last Secret, whether or not the agent is woken, and whether or not that works.
 	Progress: func(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
-		if d.Fleet == nil || d.Fleet.Err() != nil {
-			return Unseen
-		}
 		progress := setsInMotion(d, r)
 		switch {
 		case progress != Done && progress != Awaited || d.Fleet.ReleaseRecovered():

@@ -32,16 +32,12 @@ var retryAgent = &Action{
 	},
 	// The finding goes with the pod, whether or not the next pod works.
 	Progress: func(d *diagnose.Diagnosis, r v1alpha1.Repair) Progress {
-		ofFleet := r.Reason == finding.FleetAgentNotRunning.Reason
-		if ofFleet && (d.Fleet == nil || d.Fleet.Err() != nil) {
-			return Unseen
-		}
 		switch progress := setsInMotion(d, r); {
 		case progress != Done:
 			return progress
 		case finding.Has(d.Findings, finding.Of(r.Reason)):
 			return Ineffective
-		case ofFleet && !d.Fleet.CheckedInSince(r.Time.Time):
+		case r.Reason == finding.FleetAgentNotRunning.Reason && !d.Fleet.CheckedInSince(r.Time.Time):
 			return Awaited
 		}
 		return Done
@@ -52,7 +48,7 @@ var retryAgent = &Action{
 func guardRetry(d *diagnose.Diagnosis) (v1alpha1.Hold, string) {
 	waits := slices.IndexFunc(d.Findings, func(f finding.Finding) bool { return f.Is(finding.AgentNotRunning) && f.Action != "" })
 	for _, f := range d.Findings[:max(waits, 0)] { // Causes come first.
-		if f.Severity == v1alpha1.SeverityError && finding.Of(f.Reason).Area == finding.ClusterAgent {
+		if f.IsError() && finding.Of(f.Reason).Area == finding.ClusterAgent {
 			return v1alpha1.HeldByFinding, "No pod is deleted while " + string(f.Reason) + " stands."
 		}
 	}

@@ -43,8 +43,11 @@ func (e *Entry) On(object, format string, args ...any) Finding {
 	}}
 }
 
-// Is reports whether the finding has that reason.
-func (f Finding) Is(e *Entry) bool { return f.Reason == e.Reason }
+// Is reports whether the finding has one of the reasons.
+func (f Finding) Is(entries ...*Entry) bool { return Among(f.Reason, entries) }
+
+// IsError reports whether the finding has that severity.
+func (f Finding) IsError() bool { return f.Severity == v1alpha1.SeverityError }
 
 // As changes the severity, for a case that is milder or worse than its reason's usual one.
 func (f Finding) As(severity v1alpha1.Severity) Finding {
@@ -114,7 +117,7 @@ func Same(a, b v1alpha1.Finding) bool {
 
 // Has reports whether any of the findings has one of the reasons.
 func Has(findings []Finding, entries ...*Entry) bool {
-	return slices.ContainsFunc(findings, func(f Finding) bool { return slices.ContainsFunc(entries, f.Is) })
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Is(entries...) })
 }
 
 // In reports whether a status lists the reason.

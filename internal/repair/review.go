@@ -37,6 +37,9 @@ func progress(d *diagnose.Diagnosis, r v1alpha1.Repair) action.Progress {
 		awaitsTokenOwner(d, r.Reason) {
 		return action.Unseen
 	}
+	if finding.Of(r.Reason).Area == finding.FleetAgent && (d.Fleet == nil || d.Fleet.Err() != nil) {
+		return action.Unseen
+	}
 	return action.Named(r.Action).Progress(d, r)
 }
 
