@@ -60,7 +60,7 @@ func (s *Snapshot) weighMachines(verdict finding.Verdict) finding.Verdict {
 		return verdict
 	}
 	for i := range verdict.Findings {
-		if f := &verdict.Findings[i]; f.Severity == v1alpha1.SeverityError {
+		if f := &verdict.Findings[i]; f.IsError() {
 			f.Severity, f.Contained = v1alpha1.SeverityWarning, true
 		}
 	}

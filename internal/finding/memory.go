@@ -63,10 +63,10 @@ func (m Memory) Since(f Finding, now time.Time) time.Time {
 	return cmp.Or(m.Began[FaultOf(f.Finding)], now)
 }
 
-// Stood reports whether a fault of that reason stood at the last look.
-func (m Memory) Stood(e *Entry) bool {
+// Stood reports whether a fault with one of the reasons stood at the last look.
+func (m Memory) Stood(entries ...*Entry) bool {
 	for fault := range m.Began {
-		if fault.Reason == e.Reason {
+		if Among(fault.Reason, entries) {
 			return true
 		}
 	}

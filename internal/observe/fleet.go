@@ -94,7 +94,7 @@ func readFleetWorkload(ctx context.Context, child client.Reader, namespace strin
 		w.Unready, w.Containers = ready < w.Replicas, podutil.Containers(pod)
 		for _, container := range pod.Containers {
 			if container.Name == fleet.AgentName {
-				w.Image, w.Env = container.Image, container.Env
+				w.Image = container.Image
 			}
 			interval, _ := time.ParseDuration(rancher.EnvValue(container.Env, "CHECKIN_INTERVAL"))
 			if interval > 0 && (container.Name == fleet.AgentName || container.Name == statusContainer) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 )
@@ -48,15 +47,13 @@ func Check(s *Snapshot, now time.Time) []finding.Finding {
 		if !s.terminating() {
 			run(theAgent...)
 		}
-		if !slices.ContainsFunc(findings, isError) {
+		if !slices.ContainsFunc(findings, finding.Finding.IsError) {
 			run(afterwards...)
 		}
 	}
 	finding.Sort(findings)
 	return findings
 }
-
-func isError(f finding.Finding) bool { return f.Severity == v1alpha1.SeverityError }
 
 func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 

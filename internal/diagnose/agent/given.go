@@ -1,8 +1,8 @@
 package agent
 
 import (
+	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/redact"
-	"github.com/remora/remora/internal/text"
 )
 
 // KnownSecrets is all that the agent has, had from Rancher, or is to have.
@@ -31,5 +31,5 @@ func (s *Snapshot) KnownSecrets() *redact.Secrets {
 
 // cite makes Rancher's words part of a message. An error of its kubectl repeats the whole Deployment.
 func (s *Snapshot) cite(words string, limit int) string {
-	return text.Steady(s.KnownSecrets().Cite(text.Bounded(words)), limit)
+	return cause.Program{Secrets: s.KnownSecrets}.Cite(cause.Condition, words, limit)
 }

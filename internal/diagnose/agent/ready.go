@@ -115,7 +115,7 @@ func (s *Snapshot) readyLags(why cause.Cause, now time.Time) (finding.Finding, b
 	passes := why.ID == cause.NoTunnelSession || why.ID == cause.NoAnswerThroughTunnel ||
 		why.ID == cause.RancherTokenRejected && !s.accountTokenLost()
 	switch {
-	case s.Memory.Stood(finding.RancherNotReady), s.Memory.Stood(finding.RancherCredentialsRefused), s.Memory.Stood(finding.TunnelWedged):
+	case s.Memory.Stood(finding.RancherNotReady, finding.RancherCredentialsRefused, finding.TunnelWedged):
 		return f, false
 	case s.Memory.Repairing() || !s.RolledOut():
 	case ready.Reason == "Disconnected" || ready.Message == "":

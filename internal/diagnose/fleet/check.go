@@ -34,8 +34,7 @@ func Check(s *Snapshot, now time.Time) finding.Verdict {
 	releaseStuck(s, &v, now)
 	obstacle := s.redeployObstacle()
 	for i, f := range v.Findings {
-		if !f.ReportedOnly && !f.Is(finding.FleetReleaseStuck) && !f.Is(finding.FleetOwnerConflict) &&
-			!f.Is(finding.FleetAgentNotRunning) && obstacle != "" {
+		if !f.ReportedOnly && !f.Is(finding.FleetReleaseStuck, finding.FleetOwnerConflict, finding.FleetAgentNotRunning) && obstacle != "" {
 			v.Findings[i] = f.ReportOnly(obstacle + " " + f.Remedy)
 		}
 	}
@@ -151,8 +150,8 @@ func agentOverdue(s *Snapshot, v *finding.Verdict, now time.Time) {
 		return
 	}
 	young := !v.Reached(s.ours(w.Created).Add(s.StuckAfter), now)
-	if young && len(s.deploys(now).Recent(now.Add(s.Skew))) > 1 {
-		f.Message += " Its workload has been made anew " + s.deploys(now).Recent(now.Add(s.Skew)).Rate() + "."
+	if deploys := s.deploys(now).Recent(now.Add(s.Skew)); young && len(deploys) > 1 {
+		f.Message += " Its workload has been made anew " + deploys.Rate() + "."
 		f = f.ReportOnly("Find what keeps redeploying it: read the log of container fleet-agentmanagement " +
 			"of Deployment cattle-fleet-system/fleet-controller, " +
 			"and see whether the Fleet Cluster's spec keeps changing, or two Fleet Clusters lead to this child.")

@@ -6,7 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
 )
 
@@ -19,7 +18,7 @@ var agentFaults = []*finding.Entry{finding.FleetAgentNotRunning, finding.FleetRe
 // check-in, and replaces the agent's account and credentials, so for a moment pods are refused or crash.
 func spareRedeploy(s *Snapshot, v *finding.Verdict, now time.Time) {
 	w, exists := s.Workload.Found()
-	if !exists || slices.ContainsFunc(agentFaults, s.Memory.Stood) {
+	if !exists || s.Memory.Stood(agentFaults...) {
 		return
 	}
 	rolledOut := w.Created
@@ -28,9 +27,7 @@ func spareRedeploy(s *Snapshot, v *finding.Verdict, now time.Time) {
 			rolledOut = c.LastUpdateTime.Time
 		}
 	}
-	passing := func(f finding.Finding) bool {
-		return f.Severity == v1alpha1.SeverityError && finding.Among(f.Reason, agentFaults)
-	}
+	passing := func(f finding.Finding) bool { return f.IsError() && f.Is(agentFaults...) }
 	again := len(s.deploys(now).Recent(now.Add(s.Skew))) > 1
 	if !again && slices.ContainsFunc(v.Findings, passing) && !v.Reached(s.ours(rolledOut).Add(min(toSettle, s.StuckAfter)), now) {
 		v.Findings, v.Undecided = slices.DeleteFunc(v.Findings, passing), "Fleet has just deployed it again."

@@ -59,8 +59,7 @@ type Workload struct {
 	Image string
 	// CheckIn is the time between check-ins, or 0 if the pod does not say.
 	CheckIn time.Duration
-	// Env is the variables of the agent's own container, and Conditions those of a Deployment.
-	Env        []corev1.EnvVar
+	// Conditions are those of a Deployment.
 	Conditions []appsv1.DeploymentCondition
 	// Containers is all of them, since a refusal of the pod may quote any.
 	Containers []corev1.Container

@@ -69,8 +69,7 @@ func (s *Snapshot) fleetConditions(v *finding.Verdict) {
 	of := subject{finding.FleetConditionFailing, "Fleet Cluster " + s.Fleet.Namespace + "/" + s.Fleet.Name,
 		cause.FleetCondition, s.Fleet.CreationTimestamp}
 	agent := slices.IndexFunc(v.Findings, func(f finding.Finding) bool {
-		return finding.Among(f.Reason, []*finding.Entry{finding.FleetAgentMissing, finding.FleetRegistrationFailing,
-			finding.FleetAgentSilent, finding.FleetAgentOutdated})
+		return f.Is(finding.FleetAgentMissing, finding.FleetRegistrationFailing, finding.FleetAgentSilent, finding.FleetAgentOutdated)
 	})
 	var found []finding.Finding
 	for _, c := range s.Fleet.Status.Conditions {
@@ -94,7 +93,7 @@ func (s *Snapshot) fleetConditions(v *finding.Verdict) {
 func undeployable(f, imported finding.Finding) finding.Finding {
 	f.Message += " Fleet cannot deploy the agent. " + imported.Message
 	f.Cause, f.Subject = imported.Cause, imported.Subject
-	if imported.Severity == v1alpha1.SeverityError {
+	if imported.IsError() {
 		f.Severity = imported.Severity
 	}
 	if !imported.RecheckAt.IsZero() {

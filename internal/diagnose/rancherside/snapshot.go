@@ -63,7 +63,7 @@ func Check(s *Snapshot, findings []finding.Finding) finding.Verdict {
 // joined makes a condition the evidence of an earlier Error that has the same cause.
 func joined(findings []finding.Finding) (kept []finding.Finding) {
 	for _, f := range findings {
-		i := slices.IndexFunc(kept, func(old finding.Finding) bool { return old.Cause == f.Cause && old.Severity == v1alpha1.SeverityError })
+		i := slices.IndexFunc(kept, func(old finding.Finding) bool { return old.Cause == f.Cause && old.IsError() })
 		if f.Is(finding.RancherConditionFailing) && f.Cause != "" && i >= 0 {
 			kept[i].Evidence = slices.Concat([]string{f.Message}, kept[i].Evidence)
 		} else {

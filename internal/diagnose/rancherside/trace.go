@@ -109,9 +109,8 @@ var suspects = []suspect{
 // trace follows the first symptom to Rancher's side.
 // The findings after it, and Warnings beside an Error, are as a rule its effects.
 func (s *Snapshot) trace(findings []finding.Finding) {
-	isError := func(f finding.Finding) bool { return f.Severity == v1alpha1.SeverityError }
-	broken := slices.ContainsFunc(findings, isError)
-	i := slices.IndexFunc(findings, func(f finding.Finding) bool { return symptomOf(f) != 0 && isError(f) == broken })
+	broken := slices.ContainsFunc(findings, finding.Finding.IsError)
+	i := slices.IndexFunc(findings, func(f finding.Finding) bool { return symptomOf(f) != 0 && f.IsError() == broken })
 	if i < 0 || s.Installation == nil {
 		return
 	}
