@@ -81,6 +81,9 @@ func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) 
 	if equality.Semantic.DeepEqual(r.object.Status, status) {
 		return nil
 	}
+	if err := r.untrack(ctx); err != nil {
+		return fmt.Errorf("writing RancherImport %s: %w", r.key, err)
+	}
 	updated := r.object.DeepCopy()
 	status.DeepCopyInto(&updated.Status)
 	// An older CRD would drop fields in silence, and without `unproven` the next pass takes any child for ours.
@@ -93,6 +96,21 @@ func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) 
 	}
 	r.object = updated
 	return nil
+}
+
+// untrack removes the managedFields, and the API server then keeps none. Remora alone writes a RancherImport,
+// and to track its fields would be a large part of the API server's work in a mass restore.
+func (r *stored) untrack(ctx context.Context) error {
+	if len(r.object.ManagedFields) == 0 {
+		return nil
+	}
+	want := r.object.DeepCopy()
+	want.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+	err := r.client.Patch(ctx, want, client.MergeFromWithOptions(r.object, client.MergeFromWithOptimisticLock{}))
+	if err == nil {
+		r.object = want
+	}
+	return err
 }
 
 // wanted is the object with the name, owner and labels that it is to have.
