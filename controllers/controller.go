@@ -111,6 +111,7 @@ func Add(mgr manager.Manager, options Options) error {
 			r.lead(log.IntoContext(ctx, mgr.GetLogger()), unpaced)
 			return nil
 		})),
+		mgr.Add(&r.rests),
 		r.addPublisher(mgr, unpaced),
 	)
 }

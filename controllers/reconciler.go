@@ -21,14 +21,10 @@ import (
 	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/management"
 	"github.com/remora/remora/internal/read"
-	"github.com/remora/remora/internal/repair"
 	"github.com/remora/remora/internal/report"
 	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/remote"
 )
-
-// maxRest is the longest time for which a cluster gets no pass after a repair.
-const maxRest = 10 * time.Second
 
 // reconciler runs a pass for each target in the queue.
 type reconciler struct {
@@ -44,8 +40,7 @@ type reconciler struct {
 	failing sync.Map
 	// unchecked has the keys of the clusters that existed when this manager began to lead, until their first pass has ended.
 	unchecked sync.Map
-	// resting has, for each cluster that was just repaired, the time before which it gets no pass.
-	resting sync.Map
+	rests     rests
 
 	overlaps overlaps
 	// leading is true once this process makes passes.
@@ -70,11 +65,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 
-	if until, ok := r.resting.Load(key); ok {
-		if wait := time.Until(until.(time.Time)); wait > 0 {
-			return reconcile.Result{RequeueAfter: wait, Priority: new(priorityChange)}, nil
-		}
-		r.resting.Delete(key)
+	if left := r.rests.left(key); left > 0 {
+		return reconcile.Result{RequeueAfter: left, Priority: new(priorityChange)}, nil
+	}
+	if err := r.rests.end(key); err != nil {
+		return reconcile.Result{}, err
 	}
 
 	t, marks, err := target.Find(ctx, r.engine.Management, target.Pool{Pool: r.children}, key)
@@ -155,6 +150,9 @@ func (r *reconciler) pass(ctx context.Context, t target.Target) (engine.Result, 
 			r.metrics.Stored(key, before, after.Status, time.Now())
 		},
 	})
+	if result.Taken != nil {
+		err = errors.Join(err, r.rests.begin(ctx, key, restAfter(result, time.Since(started), time.Now()), result.Store))
+	}
 	switch {
 	case read.AsUnreadable(err) != nil: // Its RancherImport can take no verdict, and the last one no longer holds.
 		r.metrics.Stored(key, v1alpha1.RancherImportStatus{}, v1alpha1.RancherImportStatus{}, time.Now())
@@ -164,14 +162,6 @@ func (r *reconciler) pass(ctx context.Context, t target.Target) (engine.Result, 
 		r.forget(key)
 	default:
 		r.metrics.Verified(key, time.Now())
-	}
-	switch {
-	case result.Taken == nil:
-	case repair.Contested(result.Status.Repairs, time.Now()):
-		r.resting.Store(key, time.Now().Add(maxRest)) // Each restore costs Rancher a download.
-	case result.Complete:
-		// The repair's own writes have queued this cluster ahead of damaged clusters. A slow step means that many of those wait.
-		r.resting.Store(key, time.Now().Add(min(3*time.Since(started), maxRest)))
 	}
 	return result, err
 }

@@ -10,6 +10,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/remora/remora/api/v1alpha1"
@@ -17,6 +18,7 @@ import (
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/observe"
 	"github.com/remora/remora/internal/policies"
+	"github.com/remora/remora/internal/redact"
 	"github.com/remora/remora/internal/repair"
 	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/remote"
@@ -76,7 +78,7 @@ type Caller struct {
 	Name string
 	// Agreed, if set, limits the steps to those that a person has agreed to.
 	Agreed func(*diagnose.Diagnosis, repair.Step) bool
-	// Hurried says that other targets wait for this worker, so that it waits only briefly for a download.
+	// Hurried says that other targets wait for this worker. It then waits only briefly for a download, and may get a Result.Store.
 	Hurried bool
 	// Lease, if set, goes into the status. It is the Lease of the manager that keeps the status current.
 	Lease string
@@ -101,6 +103,8 @@ type Result struct {
 	Taken *repair.Step
 	// Complete is true if that step left nothing to write.
 	Complete bool
+	// Store, if set, saves Status. A hurried caller may serve other targets first, but calls it before this target's next pass.
+	Store func() error
 	// RecheckAt is when to look again even if nothing changes, or zero if there is no hurry.
 	RecheckAt time.Time
 }
@@ -118,6 +122,7 @@ type pass struct {
 	before v1alpha1.RancherImportStatus
 
 	seen     *observe.Observation
+	secrets  func() *redact.Secrets
 	decision *repair.Decision
 }
 
@@ -137,6 +142,7 @@ func (p *pass) run(ctx context.Context) (_ Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
+	p.secrets = sync.OnceValue(p.seen.Secrets) // A healthy cluster has nothing to search.
 	acting, registration := p.caller.Mode == Act, p.seen.Registration
 	if !registration.Covered() || acting && registration.Leaving && p.record.Object().UID == "" {
 		if acting {

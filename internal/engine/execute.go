@@ -83,7 +83,7 @@ func (p *pass) fetch(ctx context.Context, step *repair.Step) (err error) {
 }
 
 func (p *pass) plan(step *repair.Step) {
-	d, secrets := p.decision, p.seen.Secrets()
+	d, secrets := p.decision, p.secrets()
 	step.Time = time.Now()
 	step.Changes = step.Action.Plan(d.Diagnosis, step.Task)
 	step.Findings = slices.Clone(step.Findings)
@@ -152,7 +152,7 @@ func (p *pass) take(ctx context.Context, step repair.Step, mayGoOn func() error,
 		if r.State == v1alpha1.WriteMade {
 			taken.Changes = append(taken.Changes, step.Changes[i])
 		} else if r.Err != nil {
-			results[i].Err, failed = errors.New(p.seen.Secrets().Hide(r.Err.Error())), true
+			results[i].Err, failed = errors.New(p.secrets().Hide(r.Err.Error())), true
 		}
 	}
 	result.Taken, result.Complete, result.RecheckAt = &taken, change.Complete(results), time.Now()
@@ -163,10 +163,18 @@ func (p *pass) take(ctx context.Context, step repair.Step, mayGoOn func() error,
 	} else if len(taken.Changes) == 0 && !result.Complete {
 		stopped = cmp.Or(stopped, ErrOutdated) // Someone else wrote first.
 	}
-	return errors.Join(stopped, p.saveEdited(ctx, result.Status, func(status *v1alpha1.RancherImportStatus) {
-		status.Repairs = attempt.Answered(status.Repairs, results, time.Now())
-		p.remember(step, result.Complete, &status.Memory)
-	}))
+	store := func() error {
+		return p.saveEdited(ctx, result.Status, func(status *v1alpha1.RancherImportStatus) {
+			status.Repairs = attempt.Answered(status.Repairs, results, time.Now())
+			p.remember(step, result.Complete, &status.Memory)
+		})
+	}
+	// The results of a restore can wait: no limit counts them, and after a crash the objects show what was written.
+	if p.caller.Hurried && result.Complete && step.Action.Unlimited && !step.Action.Destructive {
+		result.Store = store
+		return nil
+	}
+	return errors.Join(stopped, store())
 }
 
 // saveEdited saves the status even after an interrupt, since only this process knows the results of its writes.

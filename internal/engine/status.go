@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +17,7 @@ import (
 
 // status puts the decision, with that history, into the form in which it is stored and shown.
 func (p *pass) status(history []v1alpha1.Repair) v1alpha1.RancherImportStatus {
-	d := p.decision
-	secrets := sync.OnceValue(p.seen.Secrets) // A healthy cluster has nothing to search.
+	d, secrets := p.decision, p.secrets
 	status := v1alpha1.RancherImportStatus{
 		RancherCluster: d.LastLinked, AgentVersion: p.before.AgentVersion, Lease: cmp.Or(p.caller.Lease, p.before.Lease),
 		Memory: *d.Learnt.DeepCopy(), Policy: d.Policy.Applied(), Repairs: redactedRepairs(history, secrets), Counters: d.Counters,

@@ -122,6 +122,9 @@ func (p *process) pass(ctx context.Context, c *cluster) (engine.Result, error) {
 	w.mu.Unlock()
 
 	result, err := p.engine.Pass(context.WithValue(ctx, passKey{}, this), t, engine.Caller{Mode: engine.Act, Name: "manager", Hurried: true})
+	if result.Store != nil {
+		err = result.Store()
+	}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
