@@ -53,6 +53,13 @@ func (s *Secrets) Secret(secret *corev1.Secret) {
 	}
 }
 
+// ConfigMap learns the credentials in a ConfigMap's data.
+func (s *Secrets) ConfigMap(configMap *corev1.ConfigMap) {
+	for key, text := range configMap.Data {
+		s.named(key, text, open)
+	}
+}
+
 // Object learns all that an object of any kind holds: data, variables, arguments, a registration token, and the same in the
 // copy that kubectl keeps in an annotation.
 func (s *Secrets) Object(obj runtime.Object) {
@@ -62,18 +69,17 @@ func (s *Secrets) Object(obj runtime.Object) {
 	case *corev1.Secret:
 		s.Secret(obj)
 	case *corev1.ConfigMap:
-		for key, text := range obj.Data {
-			s.named(key, text, open)
-		}
+		s.ConfigMap(obj)
 	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	if err != nil {
 		s.Unknown("an object that cannot be searched")
 	}
-	s.content(content)
+	s.Content(content)
 }
 
-func (s *Secrets) content(content map[string]any) {
+// Content learns from an object's content what Object does, apart from the data of a Secret or a ConfigMap.
+func (s *Secrets) Content(content map[string]any) {
 	EachMap("", content, func(parent string, fields map[string]any) {
 		if name, text, ok := variable(parent, fields); ok {
 			s.Variable(name, text)
@@ -105,7 +111,7 @@ func (s *Secrets) copied(annotation []byte) {
 		s.Secret(&secret)
 	}
 	s.nesting++
-	s.content(content)
+	s.Content(content)
 	s.nesting--
 }
 

@@ -28,7 +28,7 @@ const (
 // needle says when a string that was found counts, and how much of it is hidden.
 type needle struct {
 	// keep is the length of a label at its start, which stays.
-	keep int
+	keep uint8
 	// These ask that no letter or digit comes directly before, and directly after.
 	startsWord, endsWord bool
 }
@@ -36,23 +36,36 @@ type needle struct {
 type index struct {
 	needles map[string]needle
 	// lengths has a bit for the length of each needle, by the needle's first bytes.
-	lengths map[string]uint64
+	lengths map[prefix]uint64
 }
 
-func newIndex(values map[value]bool, public map[string]bool, cited bool) *index {
-	x := &index{needles: map[string]needle{}, lengths: map[string]uint64{}}
-	for v := range values {
+type prefix [minNeedle]byte
+
+func prefixOf(text string) prefix { return prefix{text[0], text[1], text[2], text[3]} }
+
+func newIndex(size int) *index {
+	return &index{needles: make(map[string]needle, size), lengths: make(map[prefix]uint64, size)}
+}
+
+func (s *Secrets) buildIndexes() {
+	if s.always != nil {
+		return
+	}
+	// Each byte of a value gives about two needles. A map that has to grow would take most of the time.
+	s.always, s.cited = newIndex(2*min(s.bytes, maxBytes)), newIndex(0)
+	for v := range s.values {
 		switch {
 		case v.class == credential:
-			x.addCredential(v.text)
-		case public[v.text], v.class == whole && !cited:
-		case v.class == private, v.class == whole:
-			x.addWhole(v.text)
+			s.always.addCredential(v.text)
+		case s.public[v.text]:
+		case v.class == private:
+			s.always.addWhole(v.text)
+		case v.class == whole:
+			s.cited.addWhole(v.text)
 		default:
-			x.addAssigned(v.label, v.text)
+			s.always.addAssigned(v.label, v.text)
 		}
 	}
-	return x
 }
 
 func (x *index) add(text string, n needle) {
@@ -63,7 +76,7 @@ func (x *index) add(text string, n needle) {
 		n = needle{min(n.keep, old.keep), n.startsWord && old.startsWord, n.endsWord && old.endsWord}
 	}
 	x.needles[text] = n
-	x.lengths[text[:minNeedle]] |= 1 << len(text)
+	x.lengths[prefixOf(text)] |= 1 << len(text)
 }
 
 // assignments is what shells, YAML, JSON and Go put between a name and its value.
@@ -72,7 +85,7 @@ var assignments = []string{`=`, `="`, `=\"`, `:`, `: `, `","value":"`, `\",\"val
 func (x *index) addAssigned(name, text string) {
 	for _, form := range spellings(text) {
 		for _, between := range assignments {
-			x.add(name+between+form, needle{keep: len(name + between), startsWord: true, endsWord: true})
+			x.add(name+between+form, needle{keep: uint8(len(name + between)), startsWord: true, endsWord: true})
 		}
 	}
 }
@@ -80,8 +93,9 @@ func (x *index) addAssigned(name, text string) {
 func (x *index) addWhole(text string) {
 	for _, form := range spellings(text) {
 		size := min(len(form), longPart)
+		n := needle{startsWord: isWord(form) || isNumber(form), endsWord: isWord(form) || size < shortPart}
 		for i := 0; i+size <= len(form); i++ {
-			x.add(form[i:i+size], needle{startsWord: isWord(form) || isNumber(form), endsWord: isWord(form) || size < shortPart})
+			x.add(form[i:i+size], n)
 		}
 	}
 	// A value may be encoded with its neighbours, and so start at any of the three places in a group.
@@ -132,13 +146,17 @@ func spellings(text string) []string {
 }
 
 // hide looks for values and shapes in the same text, since hiding a value can break a shape, and hiding a shape can split a value.
-func (x *index) hide(text string) string {
-	return replace(text, append(x.find(text), findShapes(text)...))
+func hide(text string, indexes ...*index) string {
+	found := findShapes(text)
+	for _, x := range indexes {
+		found = append(found, x.find(text)...)
+	}
+	return replace(text, found)
 }
 
 func (x *index) find(text string) (found []span) {
 	for i := 0; i+minNeedle <= len(text) && len(x.needles) > 0; i++ {
-		for lengths := x.lengths[text[i:i+minNeedle]]; lengths != 0; lengths &= lengths - 1 {
+		for lengths := x.lengths[prefixOf(text[i:])]; lengths != 0; lengths &= lengths - 1 {
 			end := i + bits.TrailingZeros64(lengths)
 			if end > len(text) {
 				break
@@ -147,10 +165,11 @@ func (x *index) find(text string) (found []span) {
 			if !ok || n.startsWord && joined(text, i) || n.endsWord && joined(text, end) {
 				continue
 			}
-			if last := len(found) - 1; last >= 0 && found[last].from <= i+n.keep && i+n.keep <= found[last].to {
+			start := i + int(n.keep)
+			if last := len(found) - 1; last >= 0 && found[last].from <= start && start <= found[last].to {
 				found[last].to = max(found[last].to, end)
 			} else {
-				found = append(found, span{i + n.keep, end})
+				found = append(found, span{start, end})
 			}
 		}
 	}

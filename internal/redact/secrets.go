@@ -23,8 +23,8 @@ type Secrets struct {
 	public map[string]bool
 	// unknown names a value that could not be learnt.
 	unknown string
-	// own and cited are the indexes of Hide and Cite. Each is made by the first search after a change.
-	own, cited *index
+	// always is the index of Hide, and cited has what Cite adds to it. Both are made by the first search after a change.
+	always, cited *index
 	// studied is the values that were looked into, whether or not they held a secret.
 	studied      map[lesson]bool
 	studiedBytes int
@@ -64,7 +64,7 @@ func (s *Secrets) add(v value) {
 	if s.values == nil {
 		s.values = map[value]bool{}
 	}
-	s.values[v], s.own, s.cited = true, nil, nil
+	s.values[v], s.always = true, nil
 }
 
 // Credential learns tokens and passwords.
@@ -80,7 +80,7 @@ func (s *Secrets) Public(names ...string) {
 		s.public = map[string]bool{}
 	}
 	for _, name := range names {
-		s.public[name], s.own, s.cited = true, nil, nil
+		s.public[name], s.always = true, nil
 	}
 }
 
@@ -109,18 +109,14 @@ func (s *Secrets) Add(other *Secrets) {
 
 // Hide takes the known values out of Remora's own text, and whatever is shaped like a credential. Ordinary words and addresses stay.
 func (s *Secrets) Hide(text string) string {
-	if s.own == nil {
-		s.own = newIndex(s.values, s.public, false)
-	}
-	return s.own.hide(text)
+	s.buildIndexes()
+	return hide(text, s.always)
 }
 
 // Cite is Hide for another program's words. As in a diff, no value of a variable stays unless the variable is known to be harmless.
 func (s *Secrets) Cite(text string) string {
-	if s.cited == nil {
-		s.cited = newIndex(s.values, s.public, true)
-	}
-	return s.cited.hide(text)
+	s.buildIndexes()
+	return hide(text, s.always, s.cited)
 }
 
 // Quote is Cite for the words of a program that may know any of the agent's values. They are withheld if a value is unknown.
