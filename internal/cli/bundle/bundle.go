@@ -150,10 +150,8 @@ func readChild(ctx context.Context, r *recorder, t target.Target, status v1alpha
 		r.gap(what, err.Error())
 		return nil, ""
 	}
-	reader := &childReader{recorder: r, child: child}
-	version = reader.gather(ctx)
 	r.secrets.Credential(child.Secret())
-	return reader.drafts, version
+	return (&childReader{recorder: r, child: child}).gather(ctx)
 }
 
 // whyUnread leaves a child alone that the pass left alone, as when it is paused, or could not reach.

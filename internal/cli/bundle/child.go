@@ -37,33 +37,65 @@ type childReader struct {
 	*recorder
 
 	child    Child
-	drafts   []draft
+	logFiles []draft
 	logBytes int
 }
 
-func (c *childReader) gather(ctx context.Context) (version string) {
-	_ = trace.Other(ctx, trace.Child, "the version of Kubernetes", func() (err error) {
-		version, err = c.child.KubernetesVersion(ctx)
-		return err
-	})
-	agents := [][2]string{{rancher.Namespace, rancher.AgentName}}
+// agent is the cluster agent or Fleet's.
+type agent struct {
+	namespace, name string
+	pods            []*corev1.Pod
+}
+
+func (c *childReader) gather(ctx context.Context) (_ []draft, version string) {
+	agents := []*agent{{namespace: rancher.Namespace, name: rancher.AgentName}}
+	reads := []func(){func() {
+		_ = trace.Other(ctx, trace.Child, "the version of Kubernetes", func() (err error) {
+			version, err = c.child.KubernetesVersion(ctx)
+			return err
+		})
+	}}
 	if namespace, _ := c.references(); namespace != "" {
-		agents = append(agents, [2]string{namespace, fleetAgent})
+		agents = append(agents, &agent{namespace: namespace, name: fleetAgent})
 		// Fleet's agent reads its credentials through the API, so no pod refers to them.
-		read.Get[corev1.Secret](ctx, c.child, namespace, fleetAgent)
-		read.Get[corev1.Secret](ctx, c.child, namespace, fleetAgent+"-bootstrap")
+		for _, name := range []string{fleetAgent, fleetAgent + "-bootstrap"} {
+			reads = append(reads, func() { read.Get[corev1.Secret](ctx, c.child, namespace, name) })
+		}
 	}
-	var pods []*corev1.Pod
-	for _, agent := range agents {
-		own := c.pods(ctx, agent[0], agent[1])
-		c.secrets.Add(observe.ReadGiven(trace.Unobserved(ctx), c.child, agent[0], own))
-		pods = append(pods, own...)
+	for _, a := range agents {
+		reads = append(reads,
+			func() { read.List[appsv1.ReplicaSetList](ctx, c.child, a.selection()...) },
+			func() { a.pods = c.pods(ctx, a) })
 	}
-	// These are read only so that their values can be looked for in the rest.
+	read.Together(reads...)
+	if !c.learnReferences(ctx, agents) {
+		return nil, version
+	}
+	var eventFiles []draft
+	read.Together(func() { eventFiles = c.agentEvents(ctx, agents) }, func() {
+		for _, a := range agents {
+			for _, pod := range a.pods {
+				c.logs(ctx, pod)
+			}
+		}
+	})
+	return append(eventFiles, c.logFiles...), version
+}
+
+func (a *agent) selection() []client.ListOption {
+	return []client.ListOption{client.InNamespace(a.namespace), client.MatchingLabels{"app": a.name}, client.Limit(100)}
+}
+
+// learnReferences reads the Secrets and ConfigMaps that the agents refer to, so that their values can be looked for in the rest.
+// It reports false if there are too many.
+func (c *childReader) learnReferences(ctx context.Context, agents []*agent) bool {
+	for _, a := range agents {
+		c.secrets.Add(observe.ReadGiven(trace.Unobserved(ctx), c.child, a.namespace, a.pods))
+	}
 	_, referred := c.references()
 	if len(referred) > maxReferences {
 		c.secrets.Unknown(fmt.Sprintf("the values of the more than %d Secrets and ConfigMaps that the agents refer to", maxReferences))
-		return version
+		return false
 	}
 	for _, ref := range referred {
 		if ref.secret {
@@ -72,31 +104,30 @@ func (c *childReader) gather(ctx context.Context) (version string) {
 			read.Get[corev1.ConfigMap](ctx, c.child, ref.Namespace, ref.Name)
 		}
 	}
-	for i, agent := range agents {
-		if i == 0 || agent[0] != rancher.Namespace {
-			events, err := listEvents(ctx, c.child, agent[0])
-			c.drafts = append(c.drafts, c.events([]string{"events", "child-" + agent[0] + ".txt"}, events, err))
+	return true
+}
+
+func (c *childReader) agentEvents(ctx context.Context, agents []*agent) (files []draft) {
+	for i, a := range agents {
+		if i == 0 || a.namespace != rancher.Namespace {
+			events, err := listEvents(ctx, c.child, a.namespace)
+			files = append(files, c.events([]string{"events", "child-" + a.namespace + ".txt"}, events, err))
 		}
 	}
-	for _, pod := range pods {
-		c.logs(ctx, pod)
-	}
-	return version
+	return files
 }
 
 // pods returns an agent's newest pods, those that have failed last.
-func (c *childReader) pods(ctx context.Context, namespace, app string) (pods []*corev1.Pod) {
-	own := []client.ListOption{client.InNamespace(namespace), client.MatchingLabels{"app": app}, client.Limit(100)}
-	read.List[appsv1.ReplicaSetList](ctx, c.child, own...)
-	list, ok := read.List[corev1.PodList](ctx, c.child, own...).Found()
+func (c *childReader) pods(ctx context.Context, a *agent) (pods []*corev1.Pod) {
+	list, ok := read.List[corev1.PodList](ctx, c.child, a.selection()...).Found()
 	switch {
 	case !ok:
-		c.gap("the logs of "+app, "its pods could not be listed")
+		c.gap("the logs of "+a.name, "its pods could not be listed")
 		return nil
 	case len(list.Items) == 0:
-		c.gap("the logs of "+app, "it has no pod")
+		c.gap("the logs of "+a.name, "it has no pod")
 	case len(list.Items) > maxPods:
-		c.gap("the logs of more pods of "+app, fmt.Sprintf("a bundle has those of the newest %d", maxPods))
+		c.gap("the logs of more pods of "+a.name, fmt.Sprintf("a bundle has those of the newest %d", maxPods))
 	}
 	failed := map[corev1.PodPhase]int{corev1.PodFailed: 1}
 	slices.SortStableFunc(list.Items, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
@@ -149,5 +180,5 @@ func (c *childReader) log(ctx context.Context, pod *corev1.Pod, container string
 		c.gap("part of "+what, why)
 	}
 	c.logBytes += len(log)
-	c.drafts = append(c.drafts, draft{path: []string{"logs", pod.Name, name}, text: log, cited: true})
+	c.logFiles = append(c.logFiles, draft{path: []string{"logs", pod.Name, name}, text: log, cited: true})
 }

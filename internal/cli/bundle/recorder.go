@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -127,12 +126,12 @@ func (r *recorder) keep(from trace.Source, gvk schema.GroupVersionKind, item run
 	if !ok {
 		return fmt.Errorf("%T is no object", item)
 	}
-	r.learn(from, obj, listed)
-	// The converter would hand an unstructured object's own content back.
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj.DeepCopyObject())
+	content, err := contentOf(obj)
 	if err != nil {
+		r.secrets.Unknown("an object that cannot be searched")
 		return err
 	}
+	r.learn(from, obj, content, listed)
 	side, kind := string(trace.Management), gvk.GroupKind().String()
 	if from == trace.Child {
 		side = string(trace.Child)
@@ -141,15 +140,15 @@ func (r *recorder) keep(from trace.Source, gvk schema.GroupVersionKind, item run
 
 	content = shown(content, allowed[kind])
 	content["apiVersion"], content["kind"] = gvk.ToAPIVersionAndKind()
-	encoded, err := json.Marshal(content)
+	size := sizeOf(content)
 	where, key := [2]string{side, kind}, client.ObjectKeyFromObject(obj).String()
 	_, had := r.objects[where][key]
 	_, partial := obj.(*metav1.PartialObjectMetadata)
 	switch {
-	case err != nil, had && partial:
+	case had && partial:
 	case !had && len(r.objects[where]) >= maxOfKind:
 		r.addGap(fmt.Sprintf("more of %s (%s)", kind, side), fmt.Sprintf("a bundle has at most %d of a kind for a cluster", maxOfKind))
-	case r.bytes+len(encoded) > maxObjectBytes:
+	case r.bytes+size > maxObjectBytes:
 		r.addGap(fmt.Sprintf("more of %s (%s)", kind, side),
 			fmt.Sprintf("a bundle has at most %d MiB of objects for a cluster", maxObjectBytes>>20))
 	default:
@@ -157,24 +156,57 @@ func (r *recorder) keep(from trace.Source, gvk schema.GroupVersionKind, item run
 			r.objects[where] = map[string]map[string]any{}
 		}
 		r.objects[where][key] = content
-		r.bytes += len(encoded)
+		r.bytes += size
 	}
-	return err
+	return nil
+}
+
+// contentOf leaves out the sets of managedFields. They have only names, are never shown, and are slow to convert.
+func contentOf(obj client.Object) (map[string]any, error) {
+	obj, _ = obj.DeepCopyObject().(client.Object)
+	managed := obj.GetManagedFields()
+	for i := range managed {
+		managed[i].FieldsV1 = nil
+	}
+	return runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+}
+
+// sizeOf is about the length of a value as JSON.
+func sizeOf(value any) int {
+	size := len(`"",`)
+	switch value := value.(type) {
+	case string:
+		size += len(value)
+	case []any:
+		for _, item := range value {
+			size += sizeOf(item)
+		}
+	case map[string]any:
+		for name, field := range value {
+			size += len(name) + len(`"":`) + sizeOf(field)
+		}
+	}
+	return size
 }
 
 // learn takes all of what is an agent's, and of other Secrets and ConfigMaps only the credentials.
-func (r *recorder) learn(from trace.Source, obj client.Object, listed bool) {
-	if secret, ok := obj.(*corev1.Secret); ok && listed {
-		r.secrets.Credentials(secret)
-		return
-	}
-	r.secrets.Object(obj)
-	configMap, ok := obj.(*corev1.ConfigMap)
-	if ok && from == trace.Child && r.referred.Has(reference{ObjectKey: client.ObjectKeyFromObject(obj)}) {
-		for key, value := range configMap.Data {
-			r.secrets.Variable(key, value)
+func (r *recorder) learn(from trace.Source, obj client.Object, content map[string]any, listed bool) {
+	switch obj := obj.(type) {
+	case *corev1.Secret:
+		if listed {
+			r.secrets.Credentials(obj)
+			return
+		}
+		r.secrets.Secret(obj)
+	case *corev1.ConfigMap:
+		r.secrets.ConfigMap(obj)
+		if from == trace.Child && r.referred.Has(reference{ObjectKey: client.ObjectKeyFromObject(obj)}) {
+			for key, value := range obj.Data {
+				r.secrets.Variable(key, value)
+			}
 		}
 	}
+	r.secrets.Content(content)
 }
 
 func (r *recorder) noteReferences(namespace string, content map[string]any) {
