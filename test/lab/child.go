@@ -2,12 +2,10 @@ package lab
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,6 +14,7 @@ import (
 	"github.com/remora/remora/test/lab/kubelet"
 	"github.com/remora/remora/test/lab/rancher"
 	"github.com/remora/remora/test/lab/tools"
+	"github.com/remora/remora/test/upstream"
 )
 
 // AgentKey names the agent's Deployment and Service.
@@ -69,10 +68,7 @@ func (l *Lab) adopt(ctx context.Context, child *Child, giveBack func()) (_ *Chil
 		return l.Rancher.RunAgent(c)
 	}}
 	if child.Client, err = client.NewWithWatch(child.Config, client.Options{Scheme: kube.Scheme}); err == nil {
-		err = client.IgnoreAlreadyExists(child.Client.Create(ctx, &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"},
-			Data:       map[string]string{"ca.crt": string(child.Config.CAData)},
-		}))
+		err = client.IgnoreAlreadyExists(child.Client.Create(ctx, upstream.RootCA(string(child.Config.CAData))))
 	}
 	if err == nil {
 		child.Kubelet, err = kubelet.Start(ctx, child.Config, options)
@@ -131,43 +127,10 @@ func (c *Child) EditAgent(ctx context.Context, edit func(*appsv1.Deployment)) er
 	})
 }
 
-// AgentContainer returns the agent's own container in its Deployment, or nil.
-func AgentContainer(deployment *appsv1.Deployment) *corev1.Container {
-	containers := deployment.Spec.Template.Spec.Containers
-	if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == rancher.AgentContainer }); i >= 0 {
-		return &containers[i]
-	}
-	return nil
-}
-
-// Env returns the value that the agent would see for a variable.
-func Env(deployment *appsv1.Deployment, name string) (value string) {
-	if container := AgentContainer(deployment); container != nil {
-		for _, variable := range container.Env {
-			if variable.Name == name {
-				value = variable.Value
-			}
-		}
-	}
-	return value
-}
-
-// SetEnv is an edit for EditAgent that sets one of the agent's variables.
-func SetEnv(name, value string) func(*appsv1.Deployment) {
-	return func(deployment *appsv1.Deployment) {
-		container, variable := AgentContainer(deployment), corev1.EnvVar{Name: name, Value: value}
-		if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name }); i >= 0 {
-			container.Env[i] = variable
-		} else {
-			container.Env = append(container.Env, variable)
-		}
-	}
-}
-
-// UnsetEnv is an edit for EditAgent that removes one of the agent's variables.
-func UnsetEnv(name string) func(*appsv1.Deployment) {
-	return func(deployment *appsv1.Deployment) {
-		container := AgentContainer(deployment)
-		container.Env = slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name })
-	}
-}
+// These read and edit the agent's Deployment. SetEnv and UnsetEnv return an edit for EditAgent.
+var (
+	AgentContainer = upstream.AgentContainerOf
+	Env            = upstream.Env
+	SetEnv         = upstream.SetEnv
+	UnsetEnv       = upstream.UnsetEnv
+)

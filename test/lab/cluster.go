@@ -19,10 +19,11 @@ import (
 
 	"github.com/remora/remora/test/lab/kube"
 	"github.com/remora/remora/test/lab/rancher"
+	"github.com/remora/remora/test/upstream"
 )
 
 // AutoImportLabel selects a Cluster, or every Cluster of a namespace, for import.
-const AutoImportLabel = "cluster-api.cattle.io/rancher-auto-import"
+const AutoImportLabel = upstream.AutoImportLabel
 
 // Selection says where AutoImportLabel goes.
 type Selection int

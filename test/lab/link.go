@@ -17,9 +17,8 @@ import (
 
 	"github.com/remora/remora/test/lab/crds"
 	"github.com/remora/remora/test/lab/rancher"
+	"github.com/remora/remora/test/upstream"
 )
-
-const ownedLabel = "cluster-api.cattle.io/owned"
 
 // Link is how a Cluster and its Rancher cluster find each other.
 type Link int
@@ -50,9 +49,7 @@ func (c *Cluster) Link(ctx context.Context, link Link, options rancher.ClusterOp
 	}
 	labels, annotations := map[string]string{}, map[string]string{}
 	if link == OwnerLabels {
-		labels[ownedLabel] = ""
-		labels["cluster-api.cattle.io/capi-cluster-owner"] = c.Name
-		labels["cluster-api.cattle.io/capi-cluster-owner-ns"] = c.Namespace
+		labels = upstream.OwnerLabels(c.Namespace, c.Name)
 	}
 	if link == RancherProvisioned {
 		annotations["provisioning.cattle.io/administrated"] = "true"
@@ -81,7 +78,7 @@ func (c *Cluster) Link(ctx context.Context, link Link, options rancher.ClusterOp
 // ClaimByProvisioning writes the older link to any Rancher cluster, also to one that is someone else's.
 func (c *Cluster) ClaimByProvisioning(ctx context.Context, rancherID string) error {
 	claim := c.provisioningCluster(c.Name + "-capi")
-	claim.SetLabels(map[string]string{ownedLabel: ""})
+	claim.SetLabels(map[string]string{upstream.OwnedLabel: ""})
 	// The releases of Turtles that wrote this link knew only v1beta1.
 	claim.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "cluster.x-k8s.io/v1beta1", Kind: "Cluster", Name: c.Name, UID: c.uid}})
 	return c.putProvisioningCluster(ctx, claim, rancherID)

@@ -20,6 +20,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 // Options configures a child. The zero value has no delay and pods that are Ready at once.
@@ -73,7 +75,7 @@ func New(opts Options) (*Child, error) {
 		faultOver: make(chan struct{}),
 	}
 	c.SetRoundTrip(opts.RoundTrip)
-	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
+	for _, name := range upstream.SystemNamespaces {
 		if err := c.Seed(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
 			return nil, err
 		}

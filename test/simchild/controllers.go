@@ -89,10 +89,8 @@ func (s *store) emptyNamespace(ns *corev1.Namespace) {
 	s.replace(namespaces, ns)
 }
 
-// spawn creates an object on behalf of its controlling owner.
-func (s *store) spawn(r *resource, obj, owner Object) {
-	obj.SetNamespace(owner.GetNamespace())
-	obj.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GetObjectKind().GroupVersionKind())})
+// spawn creates an object for a controller, with no checks.
+func (s *store) spawn(r *resource, obj Object) {
 	s.stamp(r, obj)
 	s.commit(r, watch.Added, obj)
 }

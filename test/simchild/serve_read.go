@@ -3,8 +3,6 @@ package simchild
 import (
 	"encoding/base64"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 func (q call) listOptions() (opts metav1.ListOptions, sel selection, err error) {
@@ -71,29 +71,11 @@ func (c *Child) serveList(q call) (any, error) {
 }
 
 func (c *Child) serveLog(q call) (any, error) {
-	var opts corev1.PodLogOptions
-	query := q.URL.Query()
-	for name, target := range map[string]**int64{"tailLines": &opts.TailLines, "limitBytes": &opts.LimitBytes} {
-		if query.Has(name) {
-			n, err := strconv.ParseUint(query.Get(name), 10, 63)
-			if err != nil {
-				return nil, fmt.Errorf("reading %s: %w", name, err)
-			}
-			*target = new(int64(n))
-		}
-	}
 	if _, err := c.get(q.key); err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
 	text := c.podLogs[types.NamespacedName{Namespace: q.namespace, Name: q.name}]
 	c.mu.Unlock()
-	if opts.TailLines != nil {
-		lines := slices.Collect(strings.Lines(text))
-		text = strings.Join(lines[max(0, int64(len(lines))-*opts.TailLines):], "")
-	}
-	if opts.LimitBytes != nil {
-		text = text[:min(int64(len(text)), *opts.LimitBytes)]
-	}
-	return plainText(text), nil
+	return plainText(upstream.CutLog(text, q.URL.Query())), nil
 }

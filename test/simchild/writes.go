@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 // now has the precision that survives JSON, so an object that is read and written back is unchanged.
@@ -43,7 +45,7 @@ func (s *store) create(r *resource, obj Object, dryRun bool) (Object, error) {
 			return nil, err
 		}
 		if ns.GetDeletionTimestamp() != nil {
-			return nil, terminating(r, obj)
+			return nil, upstream.NamespaceTerminating(r.GroupResource, obj)
 		}
 	}
 	if err := validate(r, obj, obj); err != nil {
@@ -56,13 +58,6 @@ func (s *store) create(r *resource, obj Object, dryRun bool) (Object, error) {
 		s.commit(r, watch.Added, obj)
 	}
 	return obj, nil
-}
-
-func terminating(r *resource, obj Object) error {
-	err := apierrors.NewForbidden(r.GroupResource, obj.GetName(),
-		fmt.Errorf("unable to create new content in namespace %s because it is being terminated", obj.GetNamespace()))
-	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace"}}
-	return err
 }
 
 // scope is the part of an object that an update may change.

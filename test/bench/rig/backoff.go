@@ -9,10 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remora/remora/test/lab/rancher"
+	"github.com/remora/remora/test/upstream"
 )
 
 // BackOff is the kubelet's longest wait between two starts of a container.
-const BackOff = 5 * time.Minute
+const BackOff = upstream.LongestBackOff
 
 // AgentPod reads the agent's pod.
 func (m *Member) AgentPod() (*corev1.Pod, error) {
@@ -27,18 +28,9 @@ func (m *Member) AgentPod() (*corev1.Pod, error) {
 
 // Crash leaves the pod in a back-off, after a run that ended at that time because Rancher was away.
 func (m *Member) Crash(pod *corev1.Pod, at time.Time) error {
-	m.Sim.SetPodLog(pod.Namespace, pod.Name,
-		"ERROR: "+m.fleet.Rancher.URL()+"/ping is not accessible (The requested URL returned error: 503)")
-	ended := metav1.NewTime(at).Rfc3339Copy()
+	m.Sim.SetPodLog(pod.Namespace, pod.Name, upstream.OutageLog(m.fleet.Rancher.URL()))
 	crashed := pod.DeepCopy()
-	crashed.ResourceVersion = ""
-	crashed.Status = corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{
-		Name: rancher.AgentContainer, RestartCount: 6,
-		State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
-		LastTerminationState: corev1.ContainerState{
-			Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, StartedAt: ended, FinishedAt: ended},
-		},
-	}}}
+	crashed.ResourceVersion, crashed.Status = "", upstream.CrashedPod(pod, metav1.NewTime(at).Rfc3339Copy())
 	return m.Sim.Seed(crashed)
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/remora/remora/test/lab/kube"
 	"github.com/remora/remora/test/lab/rancher"
 	"github.com/remora/remora/test/simchild"
+	"github.com/remora/remora/test/upstream"
 )
 
 func init() { utilruntime.Must(v1alpha1.AddToScheme(kube.Scheme)) }
@@ -36,7 +37,7 @@ const (
 )
 
 // Turtles puts this on each Rancher cluster that it creates, and reads the child for as long as it is absent.
-var turtlesAnnotations = map[string]string{"cluster-api.cattle.io/fleet-namespace-migrated": fleetAgentNamespace}
+var turtlesAnnotations = map[string]string{"cluster-api.cattle.io/fleet-namespace-migrated": upstream.FleetNamespace}
 
 // Fleet is the simulated clusters of a lab. Rancher looks at one only when its child has changed
 // or something is owed to it, so a fleet at rest costs next to nothing.
@@ -59,7 +60,7 @@ type Fleet struct {
 func NewFleet(l *lab.Lab, roundTrip time.Duration) *Fleet {
 	ctx, stop := context.WithCancel(context.Background())
 	f := &Fleet{Lab: l, roundTrip: roundTrip, looks: workqueue.NewTyped[*Member](), stop: stop}
-	f.ensureWorkspace = sync.OnceValue(func() error { return l.EnsureNamespace(ctx, workspace) })
+	f.ensureWorkspace = sync.OnceValue(func() error { return l.EnsureNamespace(ctx, upstream.FleetWorkspace) })
 	f.running.Go(func() { wait.Until(f.sweep, sweepPeriod, ctx.Done()) })
 	for range workers {
 		f.running.Go(func() {
@@ -131,7 +132,7 @@ func (f *Fleet) add(ctx context.Context, options lab.ClusterOptions) (*Member, e
 	options.Name, options.NoChild = cmp.Or(options.Name, fmt.Sprintf("sim-%05d", serial)), true
 	// Among thousands, Rancher's five random letters would collide.
 	options.Rancher.ID = cmp.Or(options.Rancher.ID, "c-"+rand.String(12))
-	options.Rancher.Annotations, options.Rancher.Spec.FleetWorkspaceName = turtlesAnnotations, workspace
+	options.Rancher.Annotations, options.Rancher.Spec.FleetWorkspaceName = turtlesAnnotations, upstream.FleetWorkspace
 
 	address, err := lab.FreeAddress()
 	if err != nil {

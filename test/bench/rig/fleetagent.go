@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,18 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/test/lab"
-)
-
-const (
-	workspace           = "fleet-default"
-	fleetAgentNamespace = "cattle-fleet-system"
-	fleetAgentName      = "fleet-agent"
+	"github.com/remora/remora/test/upstream"
 )
 
 // ImportReal makes a healthy cluster with a real child, and with all that a simulated one has. It is not among the Members.
 func (f *Fleet) ImportReal(ctx context.Context) (*lab.Cluster, error) {
 	options := lab.ClusterOptions{Namespace: "real", BearerToken: true}
-	options.Rancher.Annotations, options.Rancher.Spec.FleetWorkspaceName = turtlesAnnotations, workspace
+	options.Rancher.Annotations, options.Rancher.Spec.FleetWorkspaceName = turtlesAnnotations, upstream.FleetWorkspace
 	c, err := f.Import(ctx, options)
 	if err != nil {
 		return nil, err
@@ -36,21 +30,13 @@ func (f *Fleet) ImportReal(ctx context.Context) (*lab.Cluster, error) {
 // addFleetAgent gives a cluster what Remora reads of a healthy Fleet agent, since every pass over a
 // real import pays for that. No agent runs, so its check-in is dated ahead to last the run.
 func (f *Fleet) addFleetAgent(ctx context.Context, c *lab.Cluster, createInChild func(client.Object) error) error {
-	labels, release := map[string]string{"app": fleetAgentName}, fleetAgentName+"-"+c.Rancher.ID
+	revision := upstream.HelmRevision(upstream.FleetNamespace, upstream.FleetBundleName(c.Rancher.ID), 1, "deployed")
+	revision.Data = map[string][]byte{"release": {0}}
 	if err := errors.Join(
 		f.ensureWorkspace(),
-		createInChild(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fleetAgentNamespace}}),
-		createInChild(&appsv1.Deployment{
-			ObjectMeta: metav1.ObjectMeta{Namespace: fleetAgentNamespace, Name: fleetAgentName},
-			Spec: appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{Labels: labels},
-				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: fleetAgentName, Image: "rancher/fleet-agent:v0.14.4"}}},
-			}},
-		}),
-		createInChild(&corev1.Secret{Type: "helm.sh/release.v1", Data: map[string][]byte{"release": {0}}, ObjectMeta: metav1.ObjectMeta{
-			Namespace: fleetAgentNamespace, Name: "sh.helm.release.v1." + release + ".v1",
-			Labels: map[string]string{"owner": "helm", "name": release, "version": "1", "status": "deployed"},
-		}}),
+		createInChild(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: upstream.FleetNamespace}}),
+		createInChild(upstream.FleetAgent(upstream.FleetNamespace, "v0.14.4", 15*time.Minute)),
+		createInChild(revision),
 	); err != nil {
 		return fmt.Errorf("adding the Fleet agent: %w", err)
 	}
@@ -60,15 +46,15 @@ func (f *Fleet) addFleetAgent(ctx context.Context, c *lab.Cluster, createInChild
 	}
 	return f.Client.Status().Patch(ctx, cluster, client.RawPatch(types.MergePatchType, fmt.Appendf(nil,
 		`{"status":{"agentDeployedGeneration":0,"agent":{"namespace":%q,"lastSeen":%q}}}`,
-		fleetAgentNamespace, time.Now().Add(24*time.Hour).UTC().Format(time.RFC3339))))
+		upstream.FleetNamespace, time.Now().Add(24*time.Hour).UTC().Format(time.RFC3339))))
 }
 
 func fleetCluster(c *lab.Cluster) *unstructured.Unstructured {
 	cluster := &unstructured.Unstructured{}
 	cluster.SetAPIVersion("fleet.cattle.io/v1alpha1")
 	cluster.SetKind("Cluster")
-	cluster.SetNamespace(workspace)
+	cluster.SetNamespace(upstream.FleetWorkspace)
 	cluster.SetName(c.Rancher.ID)
-	cluster.SetLabels(map[string]string{"management.cattle.io/cluster-name": c.Rancher.ID})
+	cluster.SetLabels(upstream.FleetClusterLabels(c.Rancher.ID))
 	return cluster
 }

@@ -1,17 +1,17 @@
 package rig
 
 import (
-	"path"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/kubelet"
 	"github.com/remora/remora/test/lab/rancher"
 	"github.com/remora/remora/test/simchild"
+	"github.com/remora/remora/test/upstream"
 )
 
 // node runs a simulated child's agent pods when Rancher asks about them. Their status is the child's
@@ -66,26 +66,16 @@ func (n *node) Processes(namespace string) []kubelet.Process {
 
 // start returns nil if the agent does not come up.
 func (n *node) start(pod *corev1.Pod) any {
-	spec := lab.AgentContainer(&appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{Spec: pod.Spec}}})
-	if spec == nil {
-		return nil
-	}
-	container := kubelet.Container{Name: spec.Name, Image: spec.Image, Env: map[string]string{}, Files: map[string]string{}}
-	for _, variable := range spec.Env {
-		container.Env[variable.Name] = variable.Value
-	}
-	mounts := map[string]string{}
-	for _, mount := range spec.VolumeMounts {
-		mounts[mount.Name] = mount.MountPath
-	}
-	for _, volume := range pod.Spec.Volumes {
-		var secret corev1.Secret
-		if volume.Secret != nil && n.sim.Get(pod.Namespace, volume.Secret.SecretName, &secret) != nil {
+	volumes, mounted := upstream.MountSecrets(&pod.Spec, func(name string) *corev1.Secret {
+		secret := &corev1.Secret{}
+		if n.sim.Get(pod.Namespace, name, secret) != nil {
 			return nil
 		}
-		for key, value := range secret.Data {
-			container.Files[path.Join(mounts[volume.Name], key)] = string(value)
-		}
+		return secret
+	})
+	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == rancher.AgentContainer })
+	if !mounted || i < 0 {
+		return nil
 	}
-	return n.run(container).State
+	return n.run(upstream.NewContainer(pod.Spec.Containers[i], volumes)).State
 }

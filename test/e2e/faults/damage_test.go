@@ -3,7 +3,6 @@ package faults
 import (
 	"errors"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 	"github.com/remora/remora/test/bench/rig"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/rancher"
+	"github.com/remora/remora/test/upstream"
 )
 
 type damage struct {
@@ -42,17 +42,8 @@ func spoilToken(m *rig.Member) error {
 
 // orphanWebhooks needs two deletes before the restore.
 func orphanWebhooks(m *rig.Member) error {
-	named := metav1.ObjectMeta{Name: "rancher.cattle.io"}
-	target := admissionv1.WebhookClientConfig{
-		Service: &admissionv1.ServiceReference{Namespace: rancher.AgentNamespace, Name: "rancher-webhook"},
-	}
-	return errors.Join(
-		m.Sim.Seed(&admissionv1.ValidatingWebhookConfiguration{
-			ObjectMeta: named, Webhooks: []admissionv1.ValidatingWebhook{{ClientConfig: target}},
-		}),
-		m.Sim.Seed(&admissionv1.MutatingWebhookConfiguration{ObjectMeta: named, Webhooks: []admissionv1.MutatingWebhook{{ClientConfig: target}}}),
-		m.Wipe(),
-	)
+	validating, mutating := upstream.Webhooks()
+	return errors.Join(m.Sim.Seed(validating, mutating), m.Wipe())
 }
 
 // holdNamespace needs a patch of each held object before the restore.

@@ -6,12 +6,12 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/fleet"
 	"github.com/remora/remora/test/lab/labtest"
 	"github.com/remora/remora/test/simchild"
+	"github.com/remora/remora/test/upstream"
 )
 
 func TestAFreshInstallOnASlowClockGetsNoWrite(t *testing.T) {
@@ -21,10 +21,7 @@ func TestAFreshInstallOnASlowClockGetsNoWrite(t *testing.T) {
 	x := about(t, s, s.Import(lab.ClusterOptions{Child: child}))
 	x.fleet = x.startFleet(fleet.Options{Skew: skew})
 	x.Must(x.fleet.CreateBundle(t.Context()))
-	revision := &corev1.Secret{Type: "helm.sh/release.v1", ObjectMeta: metav1.ObjectMeta{
-		Namespace: x.fleet.Namespace, Name: "sh.helm.release.v1." + x.fleet.Release + ".v1",
-		Labels: map[string]string{"owner": "helm", "name": x.fleet.Release, "status": "pending-install", "version": "1"},
-	}}
+	revision := upstream.HelmRevision(x.fleet.Namespace, x.fleet.Release, 1, "pending-install")
 	x.Must(child.Client.Create(t.Context(), revision))
 	x.Expect(time.Since(revision.CreationTimestamp.Time)).To(BeNumerically(">=", -skew))
 	stored := func() error { return simulated.Get(revision.Namespace, revision.Name, &corev1.Secret{}) }

@@ -6,13 +6,13 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/test/lab"
 	"github.com/remora/remora/test/lab/fleet"
+	"github.com/remora/remora/test/upstream"
 )
 
 func TestF30_AStuckReleaseIsResetAndRealHelmSucceeds(t *testing.T) {
@@ -21,10 +21,7 @@ func TestF30_AStuckReleaseIsResetAndRealHelmSucceeds(t *testing.T) {
 		fleet.Options{Helm: true, Name: "production-eu-central-1-payments-platform-blue", Release: release})
 	ctx, child := t.Context(), x.c.Child.Client
 	x.Expect(x.fleet.HelmError()).To(Succeed())
-	other := &corev1.Secret{Type: "helm.sh/release.v1", ObjectMeta: metav1.ObjectMeta{
-		Namespace: x.fleet.Namespace, Name: "sh.helm.release.v1.fleet-agent-other.v1",
-		Labels: map[string]string{"owner": "helm", "name": "fleet-agent-other", "status": "pending-install", "version": "1"},
-	}}
+	other := upstream.HelmRevision(x.fleet.Namespace, "fleet-agent-other", 1, "pending-install")
 	x.Must(child.Create(ctx, other))
 	workloads := func() (uids []types.UID) {
 		var pods corev1.PodList

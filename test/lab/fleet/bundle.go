@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/test/lab/tools"
+	"github.com/remora/remora/test/upstream"
 )
 
 // bundle is the agent's own, whose chart holds its workload.
@@ -34,7 +35,7 @@ type bundle struct {
 	err   error
 }
 
-func (f *Fleet) bundleName() string { return AgentName + "-" + f.Key.Name }
+func (f *Fleet) bundleName() string { return upstream.FleetBundleName(f.Key.Name) }
 
 func (f *Fleet) bundleNamespace() string {
 	return "cluster-" + f.Key.Namespace + "-" + f.cluster.Rancher.ID
@@ -48,7 +49,7 @@ func (f *Fleet) Bundle() *unstructured.Unstructured {
 // CreateBundle creates the agent's own BundleDeployment, as Start does with Options.Helm.
 func (f *Fleet) CreateBundle(ctx context.Context) error {
 	deployment := f.Bundle()
-	deployment.SetLabels(map[string]string{"fleet.cattle.io/cluster": f.Key.Name, "fleet.cattle.io/cluster-namespace": f.Key.Namespace})
+	deployment.SetLabels(upstream.FleetBundleLabels(f.Key.Namespace, f.Key.Name))
 	deployment.Object["spec"] = map[string]any{"deploymentID": "s-first"}
 	return f.lab.Client.Create(ctx, deployment)
 }
@@ -170,11 +171,8 @@ func (f *Fleet) Interrupt(ctx context.Context, history History) error {
 		err = errors.Join(err, child.Delete(ctx, &old[i]))
 	}
 	for number := range history {
-		secret := f.secret(fmt.Sprintf("sh.helm.release.v1.%s.v%d", f.Release, number))
-		secret.Type = old[0].Type
-		secret.Labels = map[string]string{
-			"owner": "helm", "name": f.Release, "status": history[number], "version": strconv.Itoa(number), "modifiedAt": "1700000000",
-		}
+		secret := upstream.HelmRevision(f.Namespace, f.Release, number, history[number])
+		secret.Labels["modifiedAt"] = "1700000000"
 		body, bodyErr := revise(old[0].Data["release"], number, history[number])
 		secret.Data = map[string][]byte{"release": body}
 		err = errors.Join(err, bodyErr, child.Create(ctx, secret))

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 // importCluster deploys the agent when the generations differ, and never because it is absent.
@@ -60,23 +62,17 @@ func (f *Fleet) secret(name string) *corev1.Secret {
 
 // Workload returns the agent's Deployment or StatefulSet as Fleet creates it.
 func (f *Fleet) Workload() client.Object {
-	labels := map[string]string{"app": AgentName}
-	name, selector := metav1.ObjectMeta{Namespace: f.Namespace, Name: AgentName}, &metav1.LabelSelector{MatchLabels: labels}
-	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{
-		Name: AgentName, Image: "rancher/fleet-agent:v0.12.4", Env: []corev1.EnvVar{{Name: "CHECKIN_INTERVAL", Value: "15m0s"}},
-	}}}}
-	if f.options.StatefulSet {
-		agent := &template.Spec.Containers[0]
-		status := corev1.Container{Name: AgentName + "-clusterstatus", Image: agent.Image, Env: agent.Env}
-		agent.Env = nil
-		template.Spec.Containers = append(template.Spec.Containers, status)
-		return &appsv1.StatefulSet{
-			TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "StatefulSet"}, ObjectMeta: name,
-			Spec: appsv1.StatefulSetSpec{ServiceName: AgentName, Selector: selector, Template: template},
-		}
+	d := upstream.FleetAgent(f.Namespace, "v0.12.4", 15*time.Minute)
+	if !f.options.StatefulSet {
+		d.TypeMeta = metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}
+		return d
 	}
-	return &appsv1.Deployment{
-		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: name,
-		Spec: appsv1.DeploymentSpec{Selector: selector, Template: template},
+	pod := &d.Spec.Template.Spec
+	status := pod.Containers[0]
+	status.Name, pod.Containers[0].Env = AgentName+"-clusterstatus", nil
+	pod.Containers = append(pod.Containers, status)
+	return &appsv1.StatefulSet{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "StatefulSet"}, ObjectMeta: d.ObjectMeta,
+		Spec: appsv1.StatefulSetSpec{ServiceName: AgentName, Selector: d.Spec.Selector, Template: d.Spec.Template},
 	}
 }

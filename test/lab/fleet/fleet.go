@@ -24,12 +24,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/test/lab"
+	"github.com/remora/remora/test/upstream"
 )
 
 // Names in the child.
 const (
-	DefaultNamespace = "cattle-fleet-system"
-	AgentName        = "fleet-agent"
+	DefaultNamespace = upstream.FleetNamespace
+	AgentName        = upstream.FleetAgentName
 	BootstrapName    = "fleet-agent-bootstrap"
 )
 
@@ -78,7 +79,7 @@ func Start(ctx context.Context, l *lab.Lab, c *lab.Cluster, options Options) (*F
 	f := &Fleet{lab: l, cluster: c, options: options, token: rand.String(20), Namespace: cmp.Or(options.AgentNamespace, DefaultNamespace)}
 	f.Key = client.ObjectKey{Namespace: c.Namespace, Name: cmp.Or(options.Name, c.Name)}
 	if !options.Addon {
-		f.Key = client.ObjectKey{Namespace: "fleet-default", Name: cmp.Or(options.Name, c.Rancher.ID)}
+		f.Key = client.ObjectKey{Namespace: upstream.FleetWorkspace, Name: cmp.Or(options.Name, c.Rancher.ID)}
 	}
 	f.Release = cmp.Or(options.Release, f.bundleName())
 	if err := f.create(ctx); err != nil {
@@ -146,7 +147,7 @@ func (f *Fleet) create(ctx context.Context) error {
 		})
 	} else {
 		spec["kubeConfigSecretNamespace"] = f.Key.Namespace
-		object.SetLabels(map[string]string{"management.cattle.io/cluster-name": c.Rancher.ID})
+		object.SetLabels(upstream.FleetClusterLabels(c.Rancher.ID))
 		linked := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "management.cattle.io/v3", "kind": "Cluster"}}
 		linked.SetName(c.Rancher.ID)
 		err = errors.Join(client.IgnoreAlreadyExists(l.Client.Create(ctx, f.KubeconfigSecret())),

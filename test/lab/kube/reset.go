@@ -19,10 +19,12 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 var (
-	systemNamespaces = sets.New("default", "kube-system", "kube-public", "kube-node-lease")
+	systemNamespaces = sets.New(upstream.SystemNamespaces...)
 	// selfManaged are resources that the API server looks after, and a second name for events.
 	selfManaged = sets.New("ipaddresses.networking.k8s.io", "servicecidrs.networking.k8s.io", "events.events.k8s.io",
 		"apiservices.apiregistration.k8s.io", "flowschemas.flowcontrol.apiserver.k8s.io",

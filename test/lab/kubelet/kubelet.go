@@ -23,17 +23,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/remora/remora/test/lab/internal/mirror"
+	"github.com/remora/remora/test/upstream"
 )
 
 const retryPeriod = 250 * time.Millisecond
 
 // Container is what a program sees when it starts.
-type Container struct {
-	Name, Image string
-	Env         map[string]string
-	// Files holds the mounted Secrets, by absolute path.
-	Files map[string]string
-}
+type Container = upstream.Container
 
 // Outcome is what became of a program.
 type Outcome struct {

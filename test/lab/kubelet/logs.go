@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 // logHandler is the endpoint from which the API server fetches a pod's log.
@@ -31,15 +30,8 @@ func (k *Kubelet) logHandler() http.Handler {
 			http.Error(w, fmt.Sprintf("previous terminated container %q in pod %q not found", name, pod.Name), http.StatusBadRequest)
 			return
 		}
-		if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil {
-			lines := slices.Collect(strings.Lines(log))
-			log = strings.Join(lines[max(0, len(lines)-tail):], "")
-		}
-		if limit, err := strconv.Atoi(query.Get("limitBytes")); err == nil {
-			log = log[:min(limit, len(log))]
-		}
 		w.Header().Set("Content-Type", "text/plain")
-		_, _ = io.WriteString(w, log)
+		_, _ = io.WriteString(w, upstream.CutLog(log, query))
 	})
 	return mux
 }

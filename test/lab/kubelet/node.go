@@ -11,6 +11,8 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 // NodeName is the one Node. It has 4 CPUs and 8 GiB. Taint it to keep new pods Pending.
@@ -22,17 +24,14 @@ func (k *Kubelet) registerNode(ctx context.Context) error {
 		return err
 	}
 	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("8Gi")}
-	_, err = k.client.CoreV1().Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: NodeName, Labels: map[string]string{
-			corev1.LabelHostname: NodeName, corev1.LabelOSStable: "linux", "node-role.kubernetes.io/control-plane": "true",
-		}},
-		Status: corev1.NodeStatus{
-			Capacity: size, Allocatable: size,
-			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.Addr().String()}},
-			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(address.Port())}},
-			Conditions:      []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-		},
-	}, metav1.CreateOptions{})
+	node := upstream.ControlPlaneNode(NodeName)
+	node.Status = corev1.NodeStatus{
+		Capacity: size, Allocatable: size,
+		Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address.Addr().String()}},
+		DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(address.Port())}},
+		Conditions:      []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+	}
+	_, err = k.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	return err
 }
 

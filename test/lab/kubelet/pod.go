@@ -2,8 +2,8 @@ package kubelet
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -12,12 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 const (
 	imagePullBackOff  = "ImagePullBackOff"
-	crashLoopBackOff  = "CrashLoopBackOff"
 	containerCreating = "ContainerCreating"
 )
 
@@ -31,7 +32,7 @@ func Unschedulable(message string) Fault { return Fault{corev1.PodReasonUnschedu
 func ImagePullBackOff() Fault { return Fault{reason: imagePullBackOff} }
 
 // CrashLoopBackOff makes a pod's containers write the log and exit.
-func CrashLoopBackOff(log string) Fault { return Fault{crashLoopBackOff, log} }
+func CrashLoopBackOff(log string) Fault { return Fault{upstream.CrashLoopBackOff, log} }
 
 // ContainerCreating leaves a pod as one whose volume cannot be mounted.
 func ContainerCreating() Fault { return Fault{reason: containerCreating} }
@@ -78,7 +79,7 @@ func (k *Kubelet) startPod(ctx context.Context, pod *corev1.Pod, fault Fault, ba
 			status.Phase = corev1.PodPending
 		} else {
 			attempt.outcomes[c.Name] = k.execute(c, files, fault)
-			setOutcome(&container, pod, attempt.outcomes[c.Name], backOff)
+			container = containerStatus(pod, c, attempt.outcomes[c.Name], backOff)
 			if !container.Ready {
 				attempt.notBefore = time.Now().Add(backOff)
 			}
@@ -86,12 +87,7 @@ func (k *Kubelet) startPod(ctx context.Context, pod *corev1.Pod, fault Fault, ba
 		attempt.running = attempt.running && container.Ready
 		status.ContainerStatuses = append(status.ContainerStatuses, container)
 	}
-	status.Conditions = []corev1.PodCondition{
-		condition(pod, corev1.PodScheduled, true),
-		condition(pod, corev1.PodInitialized, fault.reason != "PodInitializing"),
-		condition(pod, corev1.ContainersReady, attempt.running),
-		condition(pod, corev1.PodReady, attempt.running),
-	}
+	status.Conditions = upstream.PodConditions(pod, fault.reason != "PodInitializing", attempt.running, now())
 
 	// The log is there before the status points to it. The pod runs only once the status is stored.
 	k.record(pod, run{outcomes: attempt.outcomes})
@@ -116,23 +112,16 @@ func accountName(pod *corev1.Pod) string {
 }
 
 // readSecrets returns the data of each Secret volume, and whether all that are required exist.
-func (k *Kubelet) readSecrets(ctx context.Context, pod *corev1.Pod) (map[string]map[string][]byte, bool, error) {
-	volumes := map[string]map[string][]byte{}
-	for _, volume := range pod.Spec.Volumes {
-		if volume.Secret == nil {
-			continue
+func (k *Kubelet) readSecrets(ctx context.Context, pod *corev1.Pod) (volumes upstream.Volumes, mounted bool, err error) {
+	volumes, mounted = upstream.MountSecrets(&pod.Spec, func(name string) *corev1.Secret {
+		secret, getErr := k.client.CoreV1().Secrets(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if getErr != nil {
+			err = errors.Join(err, client.IgnoreNotFound(getErr))
+			return nil
 		}
-		secret, err := k.client.CoreV1().Secrets(pod.Namespace).Get(ctx, volume.Secret.SecretName, metav1.GetOptions{})
-		switch {
-		case err == nil:
-			volumes[volume.Name] = secret.Data
-		case !apierrors.IsNotFound(err):
-			return nil, false, err
-		case !ptr.Deref(volume.Secret.Optional, false):
-			return nil, false, nil
-		}
-	}
-	return volumes, true, nil
+		return secret
+	})
+	return volumes, mounted, err
 }
 
 // blocked says why a container is not even started.
@@ -147,61 +136,30 @@ func blocked(c corev1.Container, fault Fault) *corev1.ContainerStateWaiting {
 	return nil
 }
 
-func (k *Kubelet) execute(c corev1.Container, volumes map[string]map[string][]byte, fault Fault) Outcome {
-	if fault.reason == crashLoopBackOff {
+func (k *Kubelet) execute(c corev1.Container, volumes upstream.Volumes, fault Fault) Outcome {
+	if fault.reason == upstream.CrashLoopBackOff {
 		return Outcome{Log: fault.text, Crashed: true}
 	}
 	if k.options.Program == nil {
 		return Outcome{}
 	}
-	container := Container{Name: c.Name, Image: c.Image, Env: map[string]string{}, Files: map[string]string{}}
-	for _, variable := range c.Env {
-		container.Env[variable.Name] = variable.Value
-	}
-	for _, mount := range c.VolumeMounts {
-		for key, value := range volumes[mount.Name] {
-			container.Files[path.Join(mount.MountPath, key)] = string(value)
-		}
-	}
-	return k.options.Program(container)
+	return k.options.Program(upstream.NewContainer(c, volumes))
 }
 
-func setOutcome(status *corev1.ContainerStatus, pod *corev1.Pod, outcome Outcome, backOff time.Duration) {
-	if !outcome.Crashed {
-		status.Ready, status.Started = true, ptr.To(true)
-		status.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.Now().Rfc3339Copy()}
-		return
+func containerStatus(pod *corev1.Pod, c corev1.Container, outcome Outcome, backOff time.Duration) corev1.ContainerStatus {
+	switch {
+	case !outcome.Crashed:
+		return upstream.RunningContainer(c, now())
+	case backOff == 0: // Several tries a second must not each change the status.
+		return upstream.CrashedContainer(pod, c, pod.CreationTimestamp, 0)
 	}
-	status.RestartCount = 3
-	status.State.Waiting = &corev1.ContainerStateWaiting{
-		Reason: crashLoopBackOff,
-		Message: fmt.Sprintf("back-off %s restarting failed container=%s pod=%s_%s(%s)",
-			backOff, status.Name, pod.Name, pod.Namespace, pod.UID),
-	}
-	ended := pod.CreationTimestamp // Several tries a second must not each change the status.
-	if backOff > 0 {
-		ended = metav1.Now().Rfc3339Copy()
-	}
-	status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{
-		ExitCode: 1, Reason: "Error", StartedAt: ended, FinishedAt: ended,
-	}
+	return upstream.CrashedContainer(pod, c, now(), backOff)
 }
 
-func condition(pod *corev1.Pod, kind corev1.PodConditionType, holds bool) corev1.PodCondition {
-	c := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now().Rfc3339Copy()}
-	if holds {
-		c.Status = corev1.ConditionTrue
-	}
-	for _, old := range pod.Status.Conditions {
-		if old.Type == kind && old.Status == c.Status {
-			c.LastTransitionTime = old.LastTransitionTime
-		}
-	}
-	return c
-}
+func now() metav1.Time { return metav1.Now().Rfc3339Copy() }
 
 func unschedulable(pod *corev1.Pod, message string) corev1.PodStatus {
-	scheduled := condition(pod, corev1.PodScheduled, false)
+	scheduled := upstream.PodCondition(pod, corev1.PodScheduled, false, now())
 	scheduled.Reason, scheduled.Message = corev1.PodReasonUnschedulable, message
 	return corev1.PodStatus{Phase: corev1.PodPending, QOSClass: pod.Status.QOSClass, Conditions: []corev1.PodCondition{scheduled}}
 }

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 const accountTokenSecret = "cattle-token-lab"
@@ -20,7 +22,7 @@ func (c *Cluster) usesAccountToken(ctx context.Context, agents []tunnel) bool {
 	for _, a := range agents {
 		if !a.handedOver {
 			secret := &corev1.Secret{ObjectMeta: named(AgentNamespace, accountTokenSecret), Type: corev1.SecretTypeServiceAccountToken}
-			secret.Annotations = map[string]string{corev1.ServiceAccountNameKey: "cattle"}
+			secret.Annotations = map[string]string{corev1.ServiceAccountNameKey: upstream.AgentAccount}
 			_, err := secrets.Create(ctx, secret, metav1.CreateOptions{})
 			a.handedOver = err == nil || apierrors.IsAlreadyExists(err)
 		}

@@ -21,6 +21,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/test/lab/kubelet"
+	"github.com/remora/remora/test/upstream"
 )
 
 // ClusterOptions describe a new Rancher cluster.
@@ -75,7 +76,7 @@ type child struct {
 // It stays disconnected until it has a child (Attach) with an agent in it (CreateObjects).
 func (r *Rancher) AddCluster(ctx context.Context, options ClusterOptions) (*Cluster, error) {
 	c := &Cluster{ID: cmp.Or(options.ID, "c-"+rand.String(5)), rancher: r, options: options.Manifest}
-	c.clientToken, c.workspace = "u-"+rand.String(10)+":"+newToken(), cmp.Or(options.Spec.FleetWorkspaceName, "fleet-default")
+	c.clientToken, c.workspace = "u-"+rand.String(10)+":"+newToken(), cmp.Or(options.Spec.FleetWorkspaceName, upstream.FleetWorkspace)
 	if err := c.create(ctx, options); err != nil {
 		return nil, fmt.Errorf("adding Rancher cluster %s: %w", c.ID, err)
 	}
@@ -109,7 +110,7 @@ func (c *Cluster) create(ctx context.Context, options ClusterOptions) error {
 		return err
 	}
 	status := ClusterStatus{Driver: cmp.Or(options.Driver, "imported"), Provider: options.Provider}
-	return c.putStatus(ctx, status.with(Condition{Type: "Provisioned", Status: "True"}).withConnected(false))
+	return c.putStatus(ctx, status.With(Condition{Type: "Provisioned", Status: "True"}).WithConnected(false))
 }
 
 // Clusters returns the clusters that have not been deleted.
@@ -248,18 +249,18 @@ func (c *Cluster) look(ctx context.Context) error {
 func (c *Cluster) sample(status ClusterStatus, agents []tunnel, tokenWorks bool) (_ ClusterStatus, changed bool) {
 	usable := slices.ContainsFunc(agents, func(a tunnel) bool { return a.serving() })
 	if c.rancher.startup == 0 {
-		return status.withConnected(usable), usable != status.Is("Connected")
+		return status.WithConnected(usable), usable != status.Is("Connected")
 	}
 	switch {
 	case !slices.ContainsFunc(slices.Collect(maps.Keys(c.sessions)), (*agent).serving):
-		return status.withConnected(false), status.Is("Connected")
+		return status.WithConnected(false), status.Is("Connected")
 	case !status.Is("Connected"):
-		return status.with(Condition{Type: "Connected", Status: "True"}), true
+		return status.With(Condition{Type: "Connected", Status: "True"}), true
 	case !usable || !tokenWorks:
-		return status.with(Condition{Type: "Ready", Status: "False", Message: "the server has asked for the client to provide credentials"}),
+		return status.With(Condition{Type: "Ready", Status: "False", Message: "the server has asked for the client to provide credentials"}),
 			status.Is("Ready")
 	}
-	return status.withConnected(true), !status.Is("Ready")
+	return status.WithConnected(true), !status.Is("Ready")
 }
 
 // putStatus works with and without a status subresource, which an upgrade can add at any moment.
@@ -269,26 +270,4 @@ func (c *Cluster) putStatus(ctx context.Context, status ClusterStatus) error {
 		return c.rancher.clusters.replace(ctx, c.ID, "/status", status)
 	}
 	return err
-}
-
-func (s ClusterStatus) withConnected(connected bool) ClusterStatus {
-	if connected {
-		return s.with(Condition{Type: "Connected", Status: "True"}).with(Condition{Type: "Ready", Status: "True"})
-	}
-	return s.with(Condition{Type: "Connected", Status: "False"}).
-		with(Condition{Type: "Ready", Status: "False", Reason: "Disconnected", Message: "Cluster agent is not connected"})
-}
-
-// with returns a copy that has the condition. Its time moves only if it changed.
-func (s ClusterStatus) with(condition Condition) ClusterStatus {
-	s.Conditions = slices.Clone(s.Conditions)
-	i := slices.IndexFunc(s.Conditions, func(c Condition) bool { return c.Type == condition.Type })
-	if i < 0 {
-		i, s.Conditions = len(s.Conditions), append(s.Conditions, Condition{})
-	}
-	if condition.LastUpdateTime = s.Conditions[i].LastUpdateTime; condition != s.Conditions[i] {
-		condition.LastUpdateTime = time.Now().UTC().Format(time.RFC3339)
-	}
-	s.Conditions[i] = condition
-	return s
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +22,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+const tokenHashAnnotation = "io.cattle.agent.registration-token-hash"
+
 var errNoChild = errors.New("the Rancher cluster has no child attached")
 
 // secondPhase redeploys the agent if one of Rancher's triggers holds. A damaged child is not among them.
@@ -31,27 +32,24 @@ func (c *Cluster) secondPhase(ctx context.Context, server state, object *Cluster
 		return c.putToken(ctx, SystemToken, tokenValue{current: newToken()})
 	}
 	in := c.input(server.version, object, c.Token(SystemToken), true)
-	want := Deployed{
-		AgentImage: in.image, AgentFeatures: in.features,
-		AppliedAgentEnvVars: in.env(), AppliedCustomization: object.Spec.Customization, PullSecretsHash: in.pullSecretsHash,
-	}
+	want := in.Record()
 	annotations := map[string]string{}
 	if object.Annotations[ForceDeployAnnotation] == "true" {
 		annotations[ForceDeployAnnotation] = "false"
 	}
-	if hash := tokenHash(in.token); server.version.tokensInSecrets() && object.Annotations[tokenHashAnnotation] != hash {
+	if hash := tokenHash(in.Token); server.version.TokensInSecrets() && object.Annotations[tokenHashAnnotation] != hash {
 		annotations[tokenHashAnnotation] = hash
 	}
 	// Rancher reads the child's image once after it starts.
-	imageDiffers := c.boot != server.boot && !slices.ContainsFunc(agents, func(a tunnel) bool { return a.image == want.AgentImage })
+	imageDiffers := c.boot != server.boot && !slices.ContainsFunc(agents, func(a tunnel) bool { return a.Image == want.AgentImage })
 	if object.Status.Is("AgentDeployed") && len(annotations) == 0 && !imageDiffers &&
-		want.same(object.Status.Deployed) && slices.Equal(c.pullSecrets, in.PullSecrets) {
+		want.Same(object.Status.Deployed) && slices.Equal(c.pullSecrets, in.PullSecrets) {
 		c.boot = server.boot
 		return nil
 	}
 
 	if err := c.deploy(ctx, in); err != nil {
-		failed := object.Status.with(Condition{Type: "AgentDeployed", Status: "False", Reason: "Error", Message: err.Error()})
+		failed := object.Status.With(Condition{Type: "AgentDeployed", Status: "False", Reason: "Error", Message: err.Error()})
 		if !slices.Equal(failed.Conditions, object.Status.Conditions) {
 			return errors.Join(err, c.putStatus(ctx, failed))
 		}
@@ -64,16 +62,9 @@ func (c *Cluster) secondPhase(ctx context.Context, server state, object *Cluster
 			return err
 		}
 	}
-	status := object.Status.with(Condition{Type: "AgentDeployed", Status: "True"})
+	status := object.Status.With(Condition{Type: "AgentDeployed", Status: "True"})
 	status.Deployed = want
 	return c.putStatus(ctx, status)
-}
-
-func (d Deployed) same(other Deployed) bool {
-	return d.AgentImage == other.AgentImage && d.PullSecretsHash == other.PullSecretsHash &&
-		sameFeatures(d.AgentFeatures, other.AgentFeatures) &&
-		equality.Semantic.DeepEqual(d.AppliedAgentEnvVars, other.AppliedAgentEnvVars) &&
-		equality.Semantic.DeepEqual(d.AppliedCustomization, other.AppliedCustomization)
 }
 
 func tokenHash(token string) string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(token))) }

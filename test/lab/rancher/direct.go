@@ -63,7 +63,7 @@ func (c *Cluster) Redeploy(ctx context.Context) error {
 func (r *Rancher) ResetPeak() { r.count(func(n *Requests) { n.PeakDownloads = n.OpenDownloads }) }
 
 func (c *child) putDirect(in input) error {
-	for _, object := range in.objects() {
+	for _, object := range in.Objects() {
 		if err := c.direct.Put(object); err != nil {
 			return err
 		}

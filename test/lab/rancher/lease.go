@@ -7,10 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationv1ac "k8s.io/client-go/applyconfigurations/coordination/v1"
-)
 
-// leaseName is that of the Lease in kube-system which Rancher's leading pod holds.
-const leaseName = "cattle-controllers"
+	"github.com/remora/remora/test/upstream"
+)
 
 // holdLease renews the Lease while the server runs: every 2 s in Rancher, which is more than a test needs.
 func (r *Rancher) holdLease(ctx context.Context) {
@@ -25,7 +24,7 @@ func (r *Rancher) putLease(ctx context.Context) error {
 	if r.now().stopped {
 		holder = ""
 	}
-	lease := coordinationv1ac.Lease(leaseName, metav1.NamespaceSystem).
+	lease := coordinationv1ac.Lease(upstream.LeaseName, metav1.NamespaceSystem).
 		WithSpec(coordinationv1ac.LeaseSpec().WithHolderIdentity(holder).WithLeaseDurationSeconds(45).WithRenewTime(metav1.NowMicro()))
 	_, err := r.core.CoordinationV1().Leases(metav1.NamespaceSystem).Apply(ctx, lease,
 		metav1.ApplyOptions{FieldManager: "rancher", Force: true})

@@ -27,6 +27,12 @@ import (
 	"github.com/remora/remora/test/lab/internal/proc"
 )
 
+// DefaultVersion is used where none is given.
+const DefaultVersion Version = "v2.15.0"
+
+// Versions has one release of each minor version. Those up to v2.12 keep tokens inline, as do v2.13.7 and v2.14.3.
+var Versions = []Version{"v2.9.12", "v2.10.12", "v2.11.16", "v2.12.12", "v2.13.8", "v2.14.4", "v2.15.0", "v2.16-head"}
+
 // Options configure a Rancher.
 type Options struct {
 	// Version defaults to DefaultVersion. It also decides the form of the tokens.
@@ -159,10 +165,10 @@ func (r *Rancher) openStores(ctx context.Context) error {
 }
 
 func (r *Rancher) installCRDs(ctx context.Context, version Version) error {
-	if err := version.validate(); err != nil {
+	if err := version.Validate(); err != nil {
 		return err
 	}
-	return crds.Install(ctx, r.config, crds.Management(version.minor() >= 15))
+	return crds.Install(ctx, r.config, crds.Management(version.Minor() >= 15))
 }
 
 // Close ends the stand-in and leaves its objects as they are.

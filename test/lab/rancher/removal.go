@@ -7,28 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	batchv1 "k8s.io/api/batch/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora/remora/test/upstream"
 )
 
-// What Rancher leaves in a child.
-const (
-	// NamespaceFinalizer is put on namespaces, and ObjectFinalizer on objects in cattle-system.
-	NamespaceFinalizer = "controller.cattle.io/namespace-auth"
-	ObjectFinalizer    = "systemcharts.cattle.io/legacy-k3s-based-upgrader-deprecation"
-
-	WebhookConfiguration = "rancher.cattle.io"
-	WebhookService       = "rancher-webhook"
-	CleanupJobPrefix     = "cattle-cleanup-"
-)
-
-var byNorman = metav1.ListOptions{LabelSelector: labels.FormatLabels(normanLabels)}
+var byNorman = metav1.ListOptions{LabelSelector: labels.FormatLabels(upstream.NormanLabels)}
 
 // Remove is a user's removal of the cluster: Delete, after StartCleanupJob if the child is connected.
 func (c *Cluster) Remove(ctx context.Context) error {
@@ -61,16 +51,7 @@ func (c *Cluster) StartCleanupJob(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	job, err := child.core.BatchV1().Jobs("default").Create(ctx, &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: CleanupJobPrefix, Labels: normanLabels},
-		Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-			RestartPolicy: corev1.RestartPolicyOnFailure,
-			Containers: []corev1.Container{{
-				Name: "cleanup-agent", Image: c.rancher.Setting("agent-image"),
-				Env: []corev1.EnvVar{{Name: "CLUSTER_CLEANUP", Value: "true"}, {Name: "SLEEP_FIRST", Value: "true"}},
-			}},
-		}}},
-	}, metav1.CreateOptions{})
+	job, err := child.core.BatchV1().Jobs("default").Create(ctx, upstream.CleanupJob(c.rancher.Setting("agent-image")), metav1.CreateOptions{})
 	if err != nil {
 		return "", err
 	}
@@ -96,8 +77,8 @@ func (c *Cluster) FinishCleanup(ctx context.Context, name string) error {
 	}
 	api, now := child.core, metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)}
 	errs := []error{
-		api.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(ctx, WebhookConfiguration, now),
-		api.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, WebhookConfiguration, now),
+		api.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(ctx, upstream.WebhookConfiguration, now),
+		api.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, upstream.WebhookConfiguration, now),
 		child.setNamespaceFinalizers(ctx, "null"),
 		api.CoreV1().Namespaces().Delete(ctx, AgentNamespace, now),
 		api.RbacV1().ClusterRoleBindings().DeleteCollection(ctx, now, byNorman),
@@ -116,9 +97,10 @@ func (c *Cluster) AddFinalizers(ctx context.Context) error {
 	}
 	const name = "system-upgrade-controller"
 	selector := map[string]string{"app": name}
-	upgrader := input{}.deployment()
-	upgrader.ObjectMeta = metav1.ObjectMeta{Name: name, Finalizers: []string{ObjectFinalizer}}
-	upgrader.Spec.Replicas, upgrader.Spec.Selector.MatchLabels = new(int32), selector
+	upgrader := &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Finalizers: []string{upstream.ObjectFinalizer}},
+		Spec:       appsv1.DeploymentSpec{Replicas: new(int32), Selector: &metav1.LabelSelector{MatchLabels: selector}},
+	}
 	upgrader.Spec.Template = corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: selector},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: name, Image: "rancher/" + name}}},
@@ -140,35 +122,10 @@ func (c *Cluster) AddWebhooks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	hook := func(name, group, resource string, operation admissionv1.OperationType) admissionv1.ValidatingWebhook {
-		return admissionv1.ValidatingWebhook{
-			Name: WebhookConfiguration + "." + name,
-			ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{
-				Namespace: AgentNamespace, Name: WebhookService, Path: ptr.To("/v1/webhook/validation/" + resource),
-			}},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{operation},
-				Rule:       admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: []string{resource}},
-			}},
-			SideEffects: ptr.To(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-		}
-	}
-	other := hook("clusters.provisioning.cattle.io", "provisioning.cattle.io", "clusters", admissionv1.Create)
 	admission := child.core.AdmissionregistrationV1()
-	_, mutatingErr := admission.MutatingWebhookConfigurations().Create(ctx, &admissionv1.MutatingWebhookConfiguration{
-		ObjectMeta: named("", WebhookConfiguration),
-		Webhooks: []admissionv1.MutatingWebhook{{
-			Name: other.Name, ClientConfig: other.ClientConfig, Rules: other.Rules,
-			SideEffects: other.SideEffects, AdmissionReviewVersions: other.AdmissionReviewVersions,
-		}},
-	}, metav1.CreateOptions{})
-	_, err = admission.ValidatingWebhookConfigurations().Create(ctx, &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: named("", WebhookConfiguration),
-		Webhooks: []admissionv1.ValidatingWebhook{
-			hook("namespaces", "", "namespaces", admissionv1.Update),
-			hook("namespaces.create-non-kubesystem", "", "namespaces", admissionv1.Create),
-		},
-	}, metav1.CreateOptions{})
+	validating, mutating := upstream.Webhooks()
+	_, mutatingErr := admission.MutatingWebhookConfigurations().Create(ctx, mutating, metav1.CreateOptions{})
+	_, err = admission.ValidatingWebhookConfigurations().Create(ctx, validating, metav1.CreateOptions{})
 	return errors.Join(mutatingErr, err)
 }
 
@@ -186,11 +143,11 @@ func (c *Cluster) SweepCredentials(ctx context.Context) error {
 	}
 	for _, process := range child.kubelet.Processes(AgentNamespace) {
 		a, ok := process.State.(*agent)
-		if !ok || a.credentialName == "" {
+		if !ok || a.CredentialName == "" {
 			continue
 		}
 		for _, secret := range list.Items {
-			if strings.HasPrefix(secret.Name, credentialsPrefix) && secret.Name != a.credentialName {
+			if strings.HasPrefix(secret.Name, upstream.CredentialsPrefix) && secret.Name != a.CredentialName {
 				err = errors.Join(err, client.IgnoreNotFound(secrets.Delete(ctx, secret.Name, metav1.DeleteOptions{})))
 			}
 		}

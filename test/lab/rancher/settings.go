@@ -7,6 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 // Setting returns a Setting's value, else its default.
@@ -42,13 +44,21 @@ func (r *Rancher) feature(name string, fallback bool) bool {
 	return fallback
 }
 
+func (r *Rancher) switches() upstream.Switches {
+	return upstream.Switches{
+		SQLCache: r.feature("ui-sql-cache", false), PreBootstrap: r.feature("provisioningprebootstrap", false),
+		ManagedUpgrades:   r.feature("managed-system-upgrade-controller", true),
+		VersionManagement: r.Setting("imported-cluster-version-management") == "true",
+	}
+}
+
 // publishVersion writes what a server of that version writes when it starts.
 func (r *Rancher) publishVersion(ctx context.Context, v Version) error {
-	affinity, err := json.Marshal(input{version: v}.affinity())
+	affinity, err := json.Marshal(v.AgentAffinity())
 	if err != nil {
 		return err
 	}
-	if v.minor() >= 15 && r.settings.Get("", "system-default-registry-pull-secrets") == nil {
+	if v.Minor() >= 15 && r.settings.Get("", "system-default-registry-pull-secrets") == nil {
 		if err := r.SetSetting(ctx, "system-default-registry-pull-secrets", ""); err != nil {
 			return err
 		}
@@ -56,14 +66,14 @@ func (r *Rancher) publishVersion(ctx context.Context, v Version) error {
 	for _, s := range []*setting{
 		{ObjectMeta: named("", "cluster-agent-default-affinity"), Default: string(affinity)},
 		{ObjectMeta: named("", "server-version"), Value: string(v), Default: "dev", Source: "env"},
-		{ObjectMeta: named("", "agent-image"), Value: v.agentImage(), Default: "rancher/rancher-agent:head", Source: "env"},
+		{ObjectMeta: named("", "agent-image"), Value: v.AgentImage(), Default: "rancher/rancher-agent:head", Source: "env"},
 	} {
 		if err := r.settings.put(ctx, s); err != nil {
 			return err
 		}
 	}
 	for name, on := range map[string]bool{
-		"ui-sql-cache": v.minor() >= 12, "provisioningprebootstrap": false, "crt-token-ttl-rotation": v.minor() >= 15,
+		"ui-sql-cache": v.Minor() >= 12, "provisioningprebootstrap": false, "crt-token-ttl-rotation": v.Minor() >= 15,
 	} {
 		f := &feature{ObjectMeta: named("", name)}
 		if old := r.features.Get("", name); old != nil {
@@ -71,7 +81,7 @@ func (r *Rancher) publishVersion(ctx context.Context, v Version) error {
 		}
 		f.Status.Default = on
 		var err error
-		if v.knowsFeature(name) {
+		if v.KnowsFeature(name) {
 			err = r.features.put(ctx, f)
 		} else {
 			err = r.features.remove(ctx, "", name)

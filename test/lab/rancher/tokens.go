@@ -11,12 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 )
 
-// Names of a cluster's registration tokens. A third, which Turtles makes, is named after the cluster's ID.
 const (
-	DefaultToken = "default-token"
-	// SystemToken is made by the first second phase, which deploys it.
-	SystemToken = "system"
-
 	tokenKind         = "ClusterRegistrationToken"
 	tokenSecretPrefix = "crt-token-"
 )
@@ -107,7 +102,7 @@ func (c *Cluster) putToken(ctx context.Context, name string, value tokenValue) e
 	manifestURL := func(token string) string { return r.Setting("server-url") + importPath(token, c.ID) }
 	token := &registrationToken{ObjectMeta: named(c.ID, name)}
 	token.Spec.ClusterName = c.ID
-	if !r.Version().tokensInSecrets() {
+	if !r.Version().TokensInSecrets() {
 		token.Status.Token, token.Status.ManifestURL = value.current, manifestURL(value.current)
 		return errors.Join(r.tokens.put(ctx, token), r.secrets.remove(ctx, c.ID, secretName))
 	}

@@ -3,6 +3,8 @@ package rancher
 import (
 	"context"
 	"errors"
+
+	"github.com/remora/remora/test/upstream"
 )
 
 // Upgrade restarts the server as another version. Tokens keep their values in that version's form.
@@ -21,7 +23,7 @@ type Backup struct {
 
 type clusterBackup struct {
 	tokens    map[string]tokenValue
-	deployed  Deployed
+	deployed  upstream.Deployed
 	tokenHash string
 }
 
@@ -40,7 +42,7 @@ func (r *Rancher) Backup() Backup {
 // Restore restarts the server from a backup, which locks out agents with newer tokens.
 // Settings other than the version, and clusters added since, stay as they are.
 func (r *Rancher) Restore(ctx context.Context, backup Backup) error {
-	if err := backup.version.validate(); err != nil {
+	if err := backup.version.Validate(); err != nil {
 		return err
 	}
 	r.Stop()

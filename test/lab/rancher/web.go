@@ -185,7 +185,7 @@ func (r *Rancher) serveManifest(w http.ResponseWriter, request *http.Request, fi
 	c := r.imported[id]
 	r.mu.Unlock()
 	known := c != nil && r.clusters.Get("", id) != nil
-	if fault == BadRequest || r.Version().checksImportToken() && (!known || !c.Accepts(token)) {
+	if fault == BadRequest || r.Version().ChecksImportToken() && (!known || !c.Accepts(token)) {
 		http.Error(w, "cluster not found or invalid token", http.StatusBadRequest)
 		return
 	}
@@ -194,7 +194,7 @@ func (r *Rancher) serveManifest(w http.ResponseWriter, request *http.Request, fi
 	}
 	in := c.importInput(token)
 	if fault == OtherServer {
-		in.url, in.uuid = "https://other.example.com", "99999999-9999-9999-9999-999999999999"
+		in.URL, in.InstallUUID = "https://other.example.com", "99999999-9999-9999-9999-999999999999"
 	}
 	manifest, err := in.render()
 	if err != nil {

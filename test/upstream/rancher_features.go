@@ -1,4 +1,4 @@
-package rancher
+package upstream
 
 import (
 	"fmt"
@@ -34,7 +34,8 @@ var featureMinors = func() map[string][2]int {
 	return minors
 }()
 
-func (v Version) knowsFeature(key string) bool {
+// KnowsFeature reports whether the release has a feature with that key.
+func (v Version) KnowsFeature(key string) bool {
 	minor, patch := v.parts()
 	if key == "provisioningprebootstrap" && minor == 9 {
 		return patch >= 3
@@ -51,7 +52,7 @@ func (v Version) parseFeatures(text string) (map[string]bool, error) {
 	features := map[string]bool{}
 	for entry := range strings.SplitSeq(text, ",") {
 		key, value, _ := strings.Cut(entry, "=")
-		if strings.Count(entry, "=") == 1 && !v.knowsFeature(key) {
+		if strings.Count(entry, "=") == 1 && !v.KnowsFeature(key) {
 			return nil, fmt.Errorf("%q is not a valid feature", key)
 		}
 		on, err := strconv.ParseBool(value)
@@ -63,7 +64,8 @@ func (v Version) parseFeatures(text string) (map[string]bool, error) {
 	return features, nil
 }
 
-func formatFeatures(features map[string]bool) string {
+// FormatFeatures returns the value of CATTLE_FEATURES.
+func FormatFeatures(features map[string]bool) string {
 	var entries []string
 	for _, key := range slices.Sorted(maps.Keys(features)) {
 		entries = append(entries, key+"="+strconv.FormatBool(features[key]))
@@ -83,7 +85,15 @@ func sameFeatures(a, b map[string]bool) bool {
 	return true
 }
 
-func (r *Rancher) desiredFeatures(v Version, cluster *ClusterObject) map[string]bool {
+// Switches are the server's Features and Settings that change the features of an agent.
+type Switches struct {
+	SQLCache, PreBootstrap, ManagedUpgrades bool
+	// VersionManagement is the Setting imported-cluster-version-management.
+	VersionManagement bool
+}
+
+// AgentFeatures returns the features that the release deploys to a cluster.
+func (v Version) AgentFeatures(cluster *ClusterObject, on Switches) map[string]bool {
 	features := map[string]bool{
 		"multi-cluster-management-agent":    true,
 		"multi-cluster-management":          false,
@@ -92,27 +102,26 @@ func (r *Rancher) desiredFeatures(v Version, cluster *ClusterObject) map[string]
 		"provisioningv2":                    false,
 		"embedded-cluster-api":              false,
 		"turtles":                           false,
-		"ui-sql-cache":                      r.feature("ui-sql-cache", false),
-		"provisioningprebootstrap":          r.feature("provisioningprebootstrap", false) && !cluster.Status.Is("PreBootstrapped"),
-		"managed-system-upgrade-controller": r.managesUpgrades(v, cluster),
+		"ui-sql-cache":                      on.SQLCache,
+		"provisioningprebootstrap":          on.PreBootstrap && !cluster.Status.Is("PreBootstrapped"),
+		"managed-system-upgrade-controller": v.managesUpgrades(cluster, on),
 	}
-	maps.DeleteFunc(features, func(key string, _ bool) bool { return !v.knowsFeature(key) })
+	maps.DeleteFunc(features, func(key string, _ bool) bool { return !v.KnowsFeature(key) })
 	return features
 }
 
-func (r *Rancher) managesUpgrades(v Version, cluster *ClusterObject) bool {
+func (v Version) managesUpgrades(cluster *ClusterObject, on Switches) bool {
 	ours := func(distribution string) bool { return distribution == "rke2" || distribution == "k3s" }
-	minor, status := v.minor(), cluster.Status
+	minor, status := v.Minor(), cluster.Status
 	switch {
-	case !r.feature("managed-system-upgrade-controller", true):
+	case !on.ManagedUpgrades:
 		return false
 	case minor >= 12 && status.Driver == "imported":
 		return ours(status.Provider)
 	case !ours(status.Driver):
 		return false
 	}
-	_, turtles := cluster.Labels["cluster-api.cattle.io/owned"]
+	_, turtles := cluster.Labels[OwnedLabel]
 	choice := cluster.Annotations["rancher.io/imported-cluster-version-management"]
-	return minor == 10 || minor >= 15 && turtles || choice == "true" ||
-		choice != "false" && r.Setting("imported-cluster-version-management") == "true"
+	return minor == 10 || minor >= 15 && turtles || choice == "true" || choice != "false" && on.VersionManagement
 }

@@ -1,4 +1,4 @@
-package rancher
+package upstream
 
 import (
 	"cmp"
@@ -18,20 +18,15 @@ import (
 )
 
 const (
-	serviceAccount    = "cattle"
-	adminBinding      = "cattle-admin-binding"
 	priorityClassName = AgentName + "-priority-class"
 	nodeRole          = "node-role.kubernetes.io/"
 )
 
-var (
-	agentLabels  = map[string]string{"app": AgentName}
-	normanLabels = map[string]string{"cattle.io/creator": "norman"}
-)
+var agentLabels = map[string]string{"app": AgentName}
 
-// objects are in Rancher's order, which binds cattle-admin before it creates it.
-func (in input) objects() []runtime.Object {
-	const proxyRole, adminRole = "proxy-clusterrole-kubeapiserver", "cattle-admin"
+// Objects are in Rancher's order, which binds cattle-admin before it creates it.
+func (m Manifest) Objects() []runtime.Object {
+	const proxyRole = "proxy-clusterrole-kubeapiserver"
 	all := []string{"*"}
 	objects := []runtime.Object{
 		&rbacv1.ClusterRole{ObjectMeta: named("", proxyRole), Rules: []rbacv1.PolicyRule{{
@@ -42,21 +37,21 @@ func (in input) objects() []runtime.Object {
 		binding(named("", "proxy-role-binding-kubernetes-master"), proxyRole,
 			rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: "kube-apiserver"}),
 		&corev1.Namespace{ObjectMeta: named("", AgentNamespace)},
-		&corev1.ServiceAccount{ObjectMeta: named(AgentNamespace, serviceAccount)},
-		binding(metav1.ObjectMeta{Name: adminBinding, Namespace: AgentNamespace, Labels: normanLabels}, adminRole,
-			rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: serviceAccount, Namespace: AgentNamespace}),
-		&corev1.Secret{ObjectMeta: named(AgentNamespace, in.secretName()), Type: corev1.SecretTypeOpaque, Data: map[string][]byte{
-			"url": []byte(in.url), "token": []byte(in.token), "namespace": []byte(in.namespace),
+		&corev1.ServiceAccount{ObjectMeta: named(AgentNamespace, AgentAccount)},
+		binding(metav1.ObjectMeta{Name: AdminBinding, Namespace: AgentNamespace, Labels: NormanLabels}, AdminRole,
+			rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: AgentAccount, Namespace: AgentNamespace}),
+		&corev1.Secret{ObjectMeta: named(AgentNamespace, m.SecretName()), Type: corev1.SecretTypeOpaque, Data: map[string][]byte{
+			"url": []byte(m.URL), "token": []byte(m.Token), "namespace": []byte(m.Namespace),
 		}},
 	}
-	for _, name := range in.PullSecrets {
-		objects = append(objects, in.pullSecret(name))
+	for _, name := range m.PullSecrets {
+		objects = append(objects, m.pullSecret(name))
 	}
 	objects = append(objects, &rbacv1.ClusterRole{
-		ObjectMeta: metav1.ObjectMeta{Name: adminRole, Labels: normanLabels},
+		ObjectMeta: metav1.ObjectMeta{Name: AdminRole, Labels: NormanLabels},
 		Rules:      []rbacv1.PolicyRule{{APIGroups: all, Resources: all, Verbs: all}, {NonResourceURLs: all, Verbs: all}},
 	})
-	if budget := in.scheduling().DisruptionBudget; budget != nil {
+	if budget := m.scheduling().DisruptionBudget; budget != nil {
 		objects = append(objects, &policyv1.PodDisruptionBudget{
 			ObjectMeta: named(AgentNamespace, AgentName+"-pod-disruption-budget"),
 			Spec: policyv1.PodDisruptionBudgetSpec{
@@ -64,10 +59,10 @@ func (in input) objects() []runtime.Object {
 			},
 		})
 	}
-	if class := in.scheduling().PriorityClass; class != nil {
+	if class := m.scheduling().PriorityClass; class != nil {
 		objects = append(objects, &schedulingv1.PriorityClass{ObjectMeta: named("", priorityClassName), Value: class.Value})
 	}
-	return append(objects, in.deployment(), &corev1.Service{
+	return append(objects, m.deployment(), &corev1.Service{
 		ObjectMeta: named(AgentNamespace, AgentName),
 		Spec: corev1.ServiceSpec{Selector: agentLabels, Ports: []corev1.ServicePort{
 			{Name: "http", Port: 80, TargetPort: intstr.FromInt32(80), Protocol: corev1.ProtocolTCP},
@@ -83,8 +78,8 @@ func binding(meta metav1.ObjectMeta, role string, subject rbacv1.Subject) *rbacv
 	}
 }
 
-func (in input) pullSecret(name string) *corev1.Secret {
-	login := cmp.Or(in.logins[name], `{"auths":{"registry.example.com":{"auth":"bGFiOmxhYg=="}}}`)
+func (m Manifest) pullSecret(name string) *corev1.Secret {
+	login := cmp.Or(m.Logins[name], `{"auths":{"registry.example.com":{"auth":"bGFiOmxhYg=="}}}`)
 	secret := &corev1.Secret{
 		ObjectMeta: named(AgentNamespace, name), Type: corev1.SecretTypeDockerConfigJson,
 		Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(login)},
@@ -93,29 +88,29 @@ func (in input) pullSecret(name string) *corev1.Secret {
 	return secret
 }
 
-func (in input) customization() Customization {
-	return ptr.Deref(in.spec.Customization, Customization{})
+func (m Manifest) customization() Customization {
+	return ptr.Deref(m.Spec.Customization, Customization{})
 }
 
-func (in input) scheduling() Scheduling {
-	if in.version.minor() < 11 {
+func (m Manifest) scheduling() Scheduling {
+	if m.Version.Minor() < 11 {
 		return Scheduling{}
 	}
-	scheduling := ptr.Deref(in.customization().Scheduling, Scheduling{})
-	if !in.secondPhase {
+	scheduling := ptr.Deref(m.customization().Scheduling, Scheduling{})
+	if !m.secondPhase {
 		scheduling.PriorityClass = nil
 	}
 	return scheduling
 }
 
-func (in input) deployment() *appsv1.Deployment {
+func (m Manifest) deployment() *appsv1.Deployment {
 	return &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: AgentNamespace, Name: AgentName, Annotations: map[string]string{"management.cattle.io/scale-available": "2"},
 		},
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: agentLabels},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: agentLabels}, Spec: in.pod()},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: agentLabels}, Spec: m.pod()},
 			Strategy: appsv1.DeploymentStrategy{
 				Type: appsv1.RollingUpdateDeploymentStrategyType,
 				RollingUpdate: &appsv1.RollingUpdateDeployment{
@@ -126,84 +121,92 @@ func (in input) deployment() *appsv1.Deployment {
 	}
 }
 
-func (in input) pod() corev1.PodSpec {
+func (m Manifest) pod() corev1.PodSpec {
 	const credentials, charts = "cattle-credentials", "rancher-charts"
-	custom := in.customization()
+	custom := m.customization()
 	container := corev1.Container{
-		Name: AgentContainer, Image: in.image, ImagePullPolicy: corev1.PullIfNotPresent, Env: in.containerEnv(),
+		Name: AgentContainer, Image: m.Image, ImagePullPolicy: corev1.PullIfNotPresent, Env: m.containerEnv(),
 		Resources: ptr.Deref(custom.OverrideResources, corev1.ResourceRequirements{}),
 	}
 	pod := corev1.PodSpec{
-		ServiceAccountName: serviceAccount,
-		Affinity:           cmp.Or(custom.OverrideAffinity, in.affinity()),
-		Tolerations:        append(in.tolerations(), custom.AppendTolerations...),
+		ServiceAccountName: AgentAccount,
+		Affinity:           cmp.Or(custom.OverrideAffinity, m.Version.AgentAffinity()),
+		Tolerations:        append(m.tolerations(), custom.AppendTolerations...),
 	}
-	if in.InitContainer || in.version.minor() >= 16 {
+	if m.InitContainer || m.Version.Minor() >= 16 {
 		pod.InitContainers = []corev1.Container{{
-			Name: "rancher-charts-copy", Image: in.assetsImage(), ImagePullPolicy: corev1.PullIfNotPresent,
+			Name: "rancher-charts-copy", Image: m.AssetsImage(), ImagePullPolicy: corev1.PullIfNotPresent,
 			VolumeMounts: []corev1.VolumeMount{{Name: charts, MountPath: "/charts"}},
 		}}
 		pod.Volumes = []corev1.Volume{{Name: charts, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 		container.VolumeMounts = []corev1.VolumeMount{{Name: charts, MountPath: "/var/lib/rancher-data/local-catalogs/v2"}}
 	}
 	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: credentials, VolumeSource: corev1.VolumeSource{
-		Secret: &corev1.SecretVolumeSource{SecretName: in.secretName(), DefaultMode: ptr.To[int32](0o500)},
+		Secret: &corev1.SecretVolumeSource{SecretName: m.SecretName(), DefaultMode: ptr.To[int32](0o500)},
 	}})
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: credentials, MountPath: credentialsPath, ReadOnly: true})
 	pod.Containers = []corev1.Container{container}
-	for _, name := range in.PullSecrets {
+	for _, name := range m.PullSecrets {
 		pod.ImagePullSecrets = append(pod.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
-	if in.scheduling().PriorityClass != nil {
+	if m.scheduling().PriorityClass != nil {
 		pod.PriorityClassName = priorityClassName
 	}
 	return pod
 }
 
-func (in input) containerEnv() []corev1.EnvVar {
+func (m Manifest) containerEnv() []corev1.EnvVar {
 	var env []corev1.EnvVar
 	add := func(when bool, name, value string) {
 		if when {
 			env = append(env, corev1.EnvVar{Name: name, Value: value})
 		}
 	}
-	minor := in.version.minor()
-	add(in.secondPhase, "CATTLE_FEATURES", formatFeatures(in.features))
+	minor := m.Version.Minor()
+	add(m.secondPhase, "CATTLE_FEATURES", FormatFeatures(m.features))
 	add(minor < 12, "CATTLE_IS_RKE", "false")
-	add(true, "CATTLE_SERVER", in.url)
-	add(true, "CATTLE_CA_CHECKSUM", in.checksum)
+	add(true, "CATTLE_SERVER", m.URL)
+	add(true, "CATTLE_CA_CHECKSUM", m.CAChecksum)
 	add(true, "CATTLE_CLUSTER", "true")
 	add(true, "CATTLE_K8S_MANAGED", "true")
-	add(minor < 15, "CATTLE_CLUSTER_REGISTRY", in.registry)
-	add(minor >= 15, "CATTLE_SYSTEM_DEFAULT_REGISTRY", in.registry)
-	add(in.version.namesCredentials(), "CATTLE_CREDENTIAL_NAME", in.secretName())
+	add(minor < 15, "CATTLE_CLUSTER_REGISTRY", m.Registry)
+	add(minor >= 15, "CATTLE_SYSTEM_DEFAULT_REGISTRY", m.Registry)
+	add(m.Version.namesCredentials(), "CATTLE_CREDENTIAL_NAME", m.SecretName())
 	add(minor >= 12, "CATTLE_SUC_APP_NAME_OVERRIDE", "")
-	add(len(in.logins) > 0, "CATTLE_SYSTEM_DEFAULT_REGISTRY_PULL_SECRETS", strings.Join(in.PullSecrets, ","))
-	add(len(in.PullSecrets) > 0, "CATTLE_AGENT_PULL_SECRETS", strings.Join(in.PullSecrets, ","))
-	env = append(env, in.env()...)
+	add(len(m.Logins) > 0, "CATTLE_SYSTEM_DEFAULT_REGISTRY_PULL_SECRETS", strings.Join(m.PullSecrets, ","))
+	add(len(m.PullSecrets) > 0, "CATTLE_AGENT_PULL_SECRETS", strings.Join(m.PullSecrets, ","))
+	env = append(env, m.env()...)
 	add(!slices.ContainsFunc(env, func(v corev1.EnvVar) bool { return v.Name == "STRICT_VERIFY" }),
-		"STRICT_VERIFY", strconv.FormatBool(in.strict))
+		"STRICT_VERIFY", strconv.FormatBool(m.Strict))
 	return env
 }
 
-// tolerations in the second phase are those for a child whose control plane has the usual taint.
-func (in input) tolerations() []corev1.Toleration {
+func (m Manifest) tolerations() []corev1.Toleration {
+	if m.secondPhase {
+		return tolerationsOf(m.taints)
+	}
 	exists := func(role string) corev1.Toleration {
 		return corev1.Toleration{Key: nodeRole + role, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
-	}
-	if in.secondPhase {
-		return []corev1.Toleration{exists("control-plane")}
 	}
 	tolerations := []corev1.Toleration{
 		{Key: nodeRole + "controlplane", Value: "true", Effect: corev1.TaintEffectNoSchedule}, exists("control-plane"),
 	}
-	if in.version.minor() < 12 {
+	if m.Version.Minor() < 12 {
 		tolerations = append(tolerations, exists("master"))
 	}
 	return tolerations
 }
 
-func (in input) affinity() *corev1.Affinity {
+// tolerationsOf is for taints without a value.
+func tolerationsOf(taints []corev1.Taint) (tolerations []corev1.Toleration) {
+	for _, taint := range taints {
+		tolerations = append(tolerations, corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists, Effect: taint.Effect})
+	}
+	return tolerations
+}
+
+// AgentAffinity is the release's default.
+func (v Version) AgentAffinity() *corev1.Affinity {
 	term := func(key string, operator corev1.NodeSelectorOperator, value string) corev1.NodeSelectorTerm {
 		return corev1.NodeSelectorTerm{
 			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator, Values: []string{value}}},
@@ -214,7 +217,7 @@ func (in input) affinity() *corev1.Affinity {
 	}
 	osLabel := corev1.LabelOSStable
 	preferred := []corev1.PreferredSchedulingTerm{prefer(100, nodeRole+"controlplane"), prefer(100, nodeRole+"control-plane")}
-	if in.version.minor() < 12 {
+	if v.Minor() < 12 {
 		osLabel, preferred = "beta."+osLabel, append(preferred, prefer(100, nodeRole+"master"))
 	}
 	return &corev1.Affinity{
