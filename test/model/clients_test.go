@@ -27,6 +27,7 @@ import (
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/target"
 	"github.com/remora/remora/remote"
+	"github.com/remora/remora/test/upstream"
 )
 
 var cachedKinds = func() map[reflect.Type]management.Kind {
@@ -171,7 +172,7 @@ func (connection) NamespacedKinds() ([]schema.GroupVersionKind, error) {
 
 func (connection) Log(_ context.Context, pod *corev1.Pod, _ string, _ bool) (string, error) {
 	if slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Waiting != nil }) {
-		return crashLog, nil
+		return upstream.OutageLog(serverURL), nil
 	}
 	return "", nil
 }
@@ -190,7 +191,9 @@ type web struct{ w *world }
 var errRancherDown = errors.New("the server answers 503")
 
 var parsedManifest = memo(func(token string) *rancher.Manifest {
-	m, err := rancher.ParseManifest([]byte(manifestText(token)), rancher.Server{URL: serverURL}, token)
+	text, err := importManifest(token).Text()
+	utilruntime.Must(err)
+	m, err := rancher.ParseManifest(text, rancher.Server{URL: serverURL}, token)
 	utilruntime.Must(err)
 	return m
 })

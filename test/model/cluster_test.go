@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/upstream"
 )
 
 const tenant = "tenant"
@@ -52,7 +53,7 @@ func newCluster(w *world, index int) *cluster {
 	c := &cluster{w: w, index: index, name: fmt.Sprint("k", index), id: fmt.Sprint("c-", index), denied: map[v1alpha1.Action]int{}}
 	c.ledger, c.child = &ledger{cluster: c}, newChild(c, c.name)
 	capi := &clusterv1.Cluster{ObjectMeta: named(tenant, c.name)}
-	capi.Labels = map[string]string{"cluster-api.cattle.io/rancher-auto-import": "true", "name": c.name}
+	capi.Labels = map[string]string{upstream.AutoImportLabel: "true", "name": c.name}
 	capi.Status.Initialization.ControlPlaneInitialized = new(true)
 	w.management.add(capi, &corev1.Secret{ObjectMeta: named(tenant, c.name+"-kubeconfig")},
 		&v1alpha1.RancherImportPolicy{ObjectMeta: named("", c.name)})

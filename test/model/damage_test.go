@@ -12,13 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/internal/rancher"
-)
-
-const (
-	adminRole    = "cattle-admin"
-	adminBinding = "cattle-admin-binding"
+	"github.com/remora/remora/test/upstream"
 )
 
 // An event is something that is done to a cluster.
@@ -74,7 +69,7 @@ var secretDeleted = event{"secret deleted", func(c *cluster) {
 
 func (ch *child) mounted() *corev1.Secret {
 	if d := ch.agent(); d != nil {
-		return ch.secretOf(&d.Spec.Template)
+		return get[corev1.Secret](ch.store, cattleSystem, d.Spec.Template.Spec.Volumes[0].Secret.SecretName)
 	}
 	return nil
 }
@@ -92,7 +87,7 @@ var secretGarbled = event{"secret garbled", func(c *cluster) {
 		return
 	}
 	secret := &corev1.Secret{
-		ObjectMeta: named(cattleSystem, secretName(c.token("system"), "")),
+		ObjectMeta: named(cattleSystem, importManifest(c.token(upstream.SystemToken)).SecretName()),
 		Data:       map[string][]byte{"url": []byte(serverURL), "token": []byte("garbled")},
 	}
 	c.child.mount(secret)
@@ -107,18 +102,18 @@ func (ch *child) mount(secret *corev1.Secret) {
 	edit(ch.store, cattleSystem, secret.Name, func(s *corev1.Secret) { s.Data = secret.Data })
 	ch.editAgent(func(d *appsv1.Deployment) {
 		d.Spec.Template.Spec.Volumes[0].Secret.SecretName = secret.Name
-		setEnv(d, "CATTLE_CREDENTIAL_NAME", secret.Name)
+		upstream.SetEnv("CATTLE_CREDENTIAL_NAME", secret.Name)(d)
 	})
 }
 
 var accountDeleted = event{"account deleted", func(c *cluster) {
-	c.child.remove(&corev1.ServiceAccount{ObjectMeta: named(cattleSystem, "cattle")})
+	c.child.remove(&corev1.ServiceAccount{ObjectMeta: named(cattleSystem, upstream.AgentAccount)})
 }}
 
 // Turtles creates what is absent from the import manifest, which has no features and another token.
 var turtlesImports = event{"Turtles imports", func(c *cluster) {
 	if ch := c.child; ch.agent() == nil && !ch.terminating() && !ch.takenOver && !c.rebuilt {
-		ch.add(manifest(c.token("default-token"))...)
+		ch.add(importObjects(c.token(upstream.DefaultToken))...)
 	}
 }}
 
@@ -132,14 +127,14 @@ var recreatedByTurtles = event{"recreated by Turtles", func(c *cluster) { c.suff
 
 var featuresBroken = event{"features broken", func(c *cluster) {
 	c.child.editAgent(func(d *appsv1.Deployment) {
-		if env(&d.Spec.Template, "CATTLE_FEATURES") != "" {
-			setEnv(d, "CATTLE_FEATURES", "fleet=maybe")
+		if upstream.Env(d, "CATTLE_FEATURES") != "" {
+			upstream.SetEnv("CATTLE_FEATURES", "fleet=maybe")(d)
 		}
 	})
 }}
 
 var checksumBroken = event{"checksum broken", func(c *cluster) {
-	c.child.editAgent(func(d *appsv1.Deployment) { setEnv(d, "CATTLE_CA_CHECKSUM", "0bad") })
+	c.child.editAgent(upstream.SetEnv("CATTLE_CA_CHECKSUM", "0bad"))
 }}
 
 // Rancher has deployed a dead proxy, and the cluster's spec no longer has it.
@@ -148,11 +143,13 @@ var proxyCorrected = event{"proxy corrected in Rancher", func(c *cluster) {
 		return
 	}
 	c.child.editAgent(func(d *appsv1.Deployment) {
-		setEnv(d, deadProxy.Name, deadProxy.Value)
+		upstream.SetEnv(deadProxy.Name, deadProxy.Value)(d)
 		rancher.SetLastApplied(d, d)
 	})
 	c.child.stopPods(func(*pod) bool { return true })
-	edit(c.w.management, "", c.id, func(r *rancherv3.Cluster) { r.Status.AppliedAgentEnvVars = []corev1.EnvVar{deadProxy} })
+	m := c.ownManifest()
+	m.Spec.AgentEnvVars = []corev1.EnvVar{deadProxy}
+	c.record(func(status *upstream.ClusterStatus) { status.AppliedAgentEnvVars = m.Record().AppliedAgentEnvVars })
 }}
 
 var deadProxy = corev1.EnvVar{Name: "HTTPS_PROXY", Value: "proxy.invalid"}
@@ -174,7 +171,7 @@ var namespaceStuck = event{"namespace stuck", func(c *cluster) {
 		}})
 	}
 	edit(ch.store, "", cattleSystem, func(ns *corev1.Namespace) {
-		ns.DeletionTimestamp, ns.Finalizers = new(now()), []string{"kubernetes", "controller.cattle.io/namespace-auth"}
+		ns.DeletionTimestamp, ns.Finalizers = new(now()), []string{"kubernetes", upstream.NamespaceFinalizer}
 	})
 }}
 
@@ -185,25 +182,25 @@ var webhooksOrphaned = event{"webhooks orphaned", func(c *cluster) {
 	}
 }}
 
-var cleanupJob = &batchv1.Job{
-	ObjectMeta: metav1.ObjectMeta{
-		Namespace: metav1.NamespaceDefault, Name: "cattle-cleanup-x", Labels: map[string]string{"cattle.io/creator": "norman"},
-	},
-	Status: batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}},
-}
+var cleanupJob = func() *batchv1.Job {
+	job := upstream.CleanupJob(agentImage)
+	job.Name = job.GenerateName + "x"
+	job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}
+	return job
+}()
 
 var cleanupFailed = event{"cleanup failed", func(c *cluster) { c.child.add(cleanupJob) }}
 
 var roleNarrowed = event{"role narrowed", func(c *cluster) {
-	edit(c.child.store, "", adminRole, func(role *rbacv1.ClusterRole) { role.Rules = nil })
+	edit(c.child.store, "", upstream.AdminRole, func(role *rbacv1.ClusterRole) { role.Rules = nil })
 }}
 
 var bindingDeleted = event{"binding deleted", func(c *cluster) {
-	c.child.remove(&rbacv1.ClusterRoleBinding{ObjectMeta: named("", adminBinding)})
+	c.child.remove(&rbacv1.ClusterRoleBinding{ObjectMeta: named("", upstream.AdminBinding)})
 }}
 
 var bindingRepointed = event{"binding repointed", func(c *cluster) {
-	if binding := get[rbacv1.ClusterRoleBinding](c.child.store, "", adminBinding); binding != nil {
+	if binding := get[rbacv1.ClusterRoleBinding](c.child.store, "", upstream.AdminBinding); binding != nil {
 		binding.RoleRef.Name, binding.ManagedFields = "view", nil
 		c.child.remove(binding)
 		c.child.add(binding)
@@ -216,7 +213,7 @@ var leftBehind = event{"left behind by an upgrade", func(c *cluster) {
 	if !c.outdated {
 		c.outdated = true
 		c.child.editAgent(func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = old })
-		edit(c.w.management, "", c.id, func(r *rancherv3.Cluster) { r.Status.AgentImage = old })
+		c.record(func(status *upstream.ClusterStatus) { status.AgentImage = old })
 	}
 }}
 
@@ -233,8 +230,8 @@ var takenOver = event{"taken over by another Rancher", func(c *cluster) {
 	})
 	ch.editAgent(func(d *appsv1.Deployment) {
 		d.Spec.Template.Spec.Containers[0].Image = "other/" + agentImage
-		setEnv(d, "CATTLE_SERVER", other)
-		setEnv(d, "CATTLE_INSTALL_UUID", "other")
+		upstream.SetEnv("CATTLE_SERVER", other)(d)
+		upstream.SetEnv("CATTLE_INSTALL_UUID", "other")(d)
 	})
 	ch.stopPods(func(*pod) bool { return true })
 }}

@@ -7,7 +7,7 @@
 // not ask mayGoOn, or take gives Brake.admit no findings.
 //
 //	world, store, cluster          the management cluster, and the clock
-//	child, rancher, fleet          stand-ins for what reacts to a write
+//	child, pods, rancher, fleet    stand-ins for what reacts to a write, built on test/upstream
 //	damage, spell, request         what can go wrong: once, for a while, and with one write
 //	process, clients               the engine and its connections; no other file imports the product's code
 //	oracle_*                       what must hold

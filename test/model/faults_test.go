@@ -154,6 +154,7 @@ func TestALimitThatIsNotKept(t *testing.T) {
 	scenario(t, "the window among three processes", threeProcesses, func(w *world, _ *cluster) {
 		for _, c := range w.all {
 			c.suffer(slowPull.lasts(time.Minute), featuresBroken)
+			c.child.stopPods(func(*pod) bool { return true }) // Else the correction would return to the old pod, with no pull.
 		}
 		w.wait(4 * time.Minute)
 		changed := slices.DeleteFunc(slices.Clone(w.all), func(c *cluster) bool { return len(c.ledger.made) == 0 })

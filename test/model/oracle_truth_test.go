@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/upstream"
 )
 
 // look is the truth about a cluster at one instant. No process can do better than act on its last look at a child.
@@ -35,7 +37,7 @@ func (c *cluster) look() look {
 
 func (ch *child) foreign() bool {
 	d := ch.agent()
-	return d != nil && env(&d.Spec.Template, "CATTLE_SERVER") != serverURL
+	return d != nil && upstream.Env(d, "CATTLE_SERVER") != serverURL
 }
 
 func (c *cluster) cures() (cures []v1alpha1.Action) {
@@ -47,14 +49,15 @@ func (c *cluster) cures() (cures []v1alpha1.Action) {
 	ch, d, secret := c.child, c.child.agent(), c.child.mounted()
 	when(ch.terminating() || ch.has(webhooks), v1alpha1.UnblockNamespace)
 	when(ch.has(cleanupJob), v1alpha1.DeleteStuckCleanupJob)
-	for _, obj := range manifest(c.token("system")) {
+	for _, obj := range importObjects(c.token(upstream.SystemToken)) {
 		_, isSecret := obj.(*corev1.Secret)
 		when(isSecret && secret == nil || !isSecret && !ch.has(obj), v1alpha1.RestoreObjects)
 	}
-	role, binding := get[rbacv1.ClusterRole](ch.store, "", adminRole), get[rbacv1.ClusterRoleBinding](ch.store, "", adminBinding)
+	role := get[rbacv1.ClusterRole](ch.store, "", upstream.AdminRole)
+	binding := get[rbacv1.ClusterRoleBinding](ch.store, "", upstream.AdminBinding)
 	// Nobody removes the proxy's role or binding, so only a restore has those to mend.
 	when(role == nil || binding == nil || len(role.Rules) == 0, v1alpha1.RestorePermissions)
-	when(binding == nil || binding.RoleRef.Name != adminRole, v1alpha1.RecreateImmutable)
+	when(binding == nil || binding.RoleRef.Name != upstream.AdminRole, v1alpha1.RecreateImmutable)
 	when(c.w.fleet && !ch.has(fleetAgent), v1alpha1.RedeployFleetAgent)
 	when(c.w.fleet && !c.released(), v1alpha1.ResetFleetRelease)
 	if d == nil {
@@ -67,19 +70,26 @@ func (c *cluster) cures() (cures []v1alpha1.Action) {
 	stale := slices.ContainsFunc(ch.pods, func(p *pod) bool {
 		return p.current(d) && (p.token != "" && !c.accepts(p.token) || p.account != ch.accountUID())
 	})
-	when(!sound(t) || secret != nil && !c.accepts(token) || stale, v1alpha1.CorrectAgent)
+	when(!sound(d) || secret != nil && !c.accepts(token) || stale, v1alpha1.CorrectAgent)
 	when(ch.takenOver && (ch.foreign() || !c.accepts(token) || stale), v1alpha1.RepointAgent)
-	when(env(t, "CATTLE_FEATURES") == "", v1alpha1.RestoreObjects)
-	when(env(t, deadProxy.Name) != "", v1alpha1.DeliverAgentSettings)
+	when(upstream.Env(d, "CATTLE_FEATURES") == "", v1alpha1.RestoreObjects)
+	when(upstream.Env(d, deadProxy.Name) != "", v1alpha1.DeliverAgentSettings)
 	when(ptr.Deref(d.Spec.Replicas, 1) == 0, v1alpha1.ScaleUpAgent)
 	when(slices.ContainsFunc(ch.pods, func(p *pod) bool { return p.crashed }), v1alpha1.RetryAgent)
 	when(ch.repointed == d.UID, v1alpha1.RequestRancherRedeploy)
-	when(t.Spec.Containers[0].Image != agentImage || c.w.tainted && len(t.Spec.Tolerations) == 0, v1alpha1.RequestRancherRedeploy)
+	tolerates := slices.ContainsFunc(t.Spec.Tolerations, func(toleration corev1.Toleration) bool { return toleration.Key == taint.Key })
+	when(t.Spec.Containers[0].Image != agentImage || c.w.tainted && !tolerates, v1alpha1.RequestRancherRedeploy)
 	return cures
+}
+
+func sound(d *appsv1.Deployment) bool {
+	return upstream.Env(d, "CATTLE_SERVER") == serverURL && upstream.Env(d, "CATTLE_CA_CHECKSUM") == caChecksum &&
+		strings.Contains(upstream.Env(d, "CATTLE_FEATURES"), "multi-cluster-management-agent=true")
 }
 
 // healthy is true if nothing is left to mend, and one pod really runs with the right token.
 func (c *cluster) healthy() bool {
 	pods := c.child.pods
-	return len(pods) == 1 && c.child.works(pods[0]) && pods[0].token == c.token("system") && c.inRancher().Connected() && len(c.cures()) == 0
+	return len(pods) == 1 && c.child.works(pods[0]) && pods[0].token == c.token(upstream.SystemToken) &&
+		c.inRancher().Connected() && len(c.cures()) == 0
 }

@@ -1,11 +1,11 @@
 package model
 
 import (
-	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,20 +18,19 @@ import (
 
 	rancherv3 "github.com/remora/remora/api/rancher"
 	"github.com/remora/remora/test/fixture"
+	"github.com/remora/remora/test/upstream"
 )
 
 const (
-	serverURL     = fixture.URL
-	serverVersion = "v2.15.1"
-	agentImage    = "rancher/rancher-agent:" + serverVersion
-	agentFeatures = "fleet=false,multi-cluster-management=false,multi-cluster-management-agent=true," +
-		"provisioningv2=false,rke2=false,turtles=false"
-	forceDeploy = "io.cattle.agent.force.deploy"
+	serverURL                      = fixture.URL
+	serverVersion upstream.Version = "v2.15.1"
 )
 
 var (
+	agentImage = serverVersion.AgentImage()
 	caOf       = memo(func(string) string { return fixture.NewCA() })
-	caChecksum = fmt.Sprintf("%x", sha256.Sum256([]byte(caOf("rancher"))))
+	caChecksum = upstream.CAChecksum(caOf("rancher"))
+	endpoint   = upstream.Endpoint{Version: serverVersion, URLs: []string{serverURL}, CACerts: caOf("rancher"), SignedBy: caOf("rancher")}
 )
 
 // memo keeps what is slow to make, and the same in every run.
@@ -46,42 +45,39 @@ func memo[T any](build func(string) T) func(string) T {
 	}
 }
 
-func secretName(token, namespace string) string {
-	return fmt.Sprintf("cattle-credentials-%.5x", sha256.Sum256([]byte(serverURL+"."+token+"."+namespace)))
+func importManifest(token string) upstream.Manifest {
+	return upstream.Manifest{
+		Version: serverVersion, URL: serverURL, Token: token, CAChecksum: caChecksum, InstallUUID: fixture.InstallUUID, Image: agentImage,
+	}
 }
 
-func manifestText(token string) string {
-	return strings.ReplaceAll(fixture.Manifest(serverVersion, token, caChecksum), fixture.SecretName, secretName(token, ""))
-}
+// importObjects is the import manifest's objects, which are not to be changed.
+var importObjects = memo(func(token string) []client.Object { return objectsOf(importManifest(token)) })
 
-// manifest is the import manifest's objects, which are not to be changed.
-var manifest = memo(func(token string) (objects []client.Object) {
-	for _, document := range strings.Split(manifestText(token), "---\n")[1:] {
-		decoded, _, err := decoder.Decode([]byte("# YAML\n"+document), nil, nil)
-		utilruntime.Must(err)
-		obj := decoded.(client.Object)
-		if obj.GetName() == adminBinding {
-			obj.SetNamespace("")
+func objectsOf(m upstream.Manifest) (objects []client.Object) {
+	for _, each := range m.Objects() {
+		obj := each.(client.Object)
+		if obj.GetName() == upstream.AdminBinding {
+			obj.SetNamespace("") // An API server ignores the namespace that the manifest gives it.
 		}
 		objects = append(objects, obj)
 	}
 	return objects
-})
+}
 
 func (w *world) installRancher() {
 	for name, value := range map[string]string{
-		"server-url": serverURL, "install-uuid": fixture.InstallUUID, "cacerts": caOf("rancher"), "server-version": serverVersion,
-		"agent-tls-mode": "system-store",
-		"agent-image":    "", "imported-cluster-version-management": "true",
+		"server-url": serverURL, "install-uuid": fixture.InstallUUID, "cacerts": caOf("rancher"), "server-version": string(serverVersion),
+		"agent-tls-mode": "system-store", "agent-image": "", "imported-cluster-version-management": "true",
 	} {
 		w.management.add(&rancherv3.Setting{ObjectMeta: named("", name), Value: value})
 	}
-	w.management.add(&coordinationv1.Lease{ObjectMeta: named(metav1.NamespaceSystem, "cattle-controllers")})
+	w.management.add(&coordinationv1.Lease{ObjectMeta: named(metav1.NamespaceSystem, upstream.LeaseName)})
 }
 
 // renewLease is called when the Lease is read, which spares the run a timer.
 func (w *world) renewLease() {
-	edit(w.management, metav1.NamespaceSystem, "cattle-controllers", func(lease *coordinationv1.Lease) {
+	edit(w.management, metav1.NamespaceSystem, upstream.LeaseName, func(lease *coordinationv1.Lease) {
 		if w.rancherDown == 0 {
 			lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: new("rancher"), RenewTime: new(metav1.NowMicro())}
 		}
@@ -90,11 +86,8 @@ func (w *world) renewLease() {
 
 func (c *cluster) register() {
 	c.w.management.add(&rancherv3.Cluster{
-		ObjectMeta: metav1.ObjectMeta{Name: c.id, Labels: map[string]string{
-			"cluster-api.cattle.io/capi-cluster-owner": c.name, "cluster-api.cattle.io/capi-cluster-owner-ns": tenant,
-			"cluster-api.cattle.io/owned": "",
-		}},
-		Spec: rancherv3.ClusterSpec{FleetWorkspaceName: workspace},
+		ObjectMeta: metav1.ObjectMeta{Name: c.id, Labels: upstream.OwnerLabels(tenant, c.name)},
+		Spec:       rancherv3.ClusterSpec{FleetWorkspaceName: workspace},
 		Status: rancherv3.ClusterStatus{
 			Conditions: []rancherv3.Condition{{Type: "Connected"}, {Type: "AgentDeployed", Status: metav1.ConditionTrue}},
 		},
@@ -112,7 +105,7 @@ func (c *cluster) register() {
 func (c *cluster) clientToken() string { return "u-" + c.id + ":key" }
 
 // Rancher's own agent has the first token, and the one that Turtles creates the second.
-var tokenNames = []string{"system", "default-token"}
+var tokenNames = []string{upstream.SystemToken, upstream.DefaultToken}
 
 func (c *cluster) token(name string) string { return fmt.Sprint(name, "-", c.id, "-", c.revoked) }
 
@@ -138,44 +131,57 @@ func (c *cluster) connected() bool {
 	return c.w.rancherDown == 0 && slices.ContainsFunc(c.child.pods, c.child.works)
 }
 
-// deployAgent applies Rancher's own form of the agent.
+// ownManifest is what Rancher itself deploys. Only that agent tolerates the taint.
+func (c *cluster) ownManifest() upstream.Manifest {
+	object := &upstream.ClusterObject{ObjectMeta: named("", c.id)}
+	return importManifest(c.token(upstream.SystemToken)).SecondPhase(object, upstream.Switches{}, taint)
+}
+
+// deployAgent replaces the Secret and the agent's whole spec, and always starts a new pod.
 func (c *cluster) deployAgent() {
-	token := c.token("system")
-	name := secretName(token, c.id)
+	m := c.ownManifest()
 	c.child.repointed = ""
-	for _, obj := range manifest(token) {
-		switch obj := obj.DeepCopyObject().(type) {
-		case *corev1.Secret:
-			obj.Name, obj.Data["namespace"] = name, []byte(c.id)
+	for _, obj := range objectsOf(m) {
+		if _, ok := obj.(*corev1.Secret); ok {
 			c.child.remove(obj)
-			c.child.add(obj)
-		case *appsv1.Deployment:
-			obj.Spec.Template.Spec.Volumes[0].Secret.SecretName = name
-			obj.Spec.Template.Spec.Tolerations = []corev1.Toleration{{Key: taint.Key, Operator: corev1.TolerationOpExists}}
-			obj.Spec.Template.Annotations = map[string]string{"deployed": time.Now().String()}
-			setEnv(obj, "CATTLE_CREDENTIAL_NAME", name)
-			setEnv(obj, "CATTLE_FEATURES", agentFeatures)
-			c.child.add(obj)
-			c.child.editAgent(func(d *appsv1.Deployment) { d.Spec = obj.Spec })
-		case client.Object:
-			c.child.add(obj)
+		}
+		c.child.add(obj)
+		if own, ok := obj.(*appsv1.Deployment); ok {
+			own.Spec.Template.Annotations = map[string]string{"deployed": time.Now().String()}
+			c.child.editAgent(func(d *appsv1.Deployment) { d.Spec = own.Spec })
 		}
 	}
+	edit(c.w.management, "", c.id, func(r *rancherv3.Cluster) { r.Annotations = map[string]string{upstream.ForceDeployAnnotation: "false"} })
+	c.record(func(status *upstream.ClusterStatus) { status.Deployed = m.Record() })
+}
+
+// record changes the status of the Rancher cluster. It reaches Remora's type through JSON, as it does from a server.
+func (c *cluster) record(change func(*upstream.ClusterStatus)) {
 	edit(c.w.management, "", c.id, func(r *rancherv3.Cluster) {
-		r.Annotations, r.Status.AgentImage = map[string]string{forceDeploy: "false"}, agentImage
+		status := convert[upstream.ClusterStatus](r.Status)
+		change(&status)
+		r.Status = convert[rancherv3.ClusterStatus](status)
 	})
 }
 
-// stepRancher deploys through the tunnel when it is asked to, and samples Connected every 15 seconds.
+func convert[T any](from any) (to T) {
+	data, err := json.Marshal(from)
+	utilruntime.Must(errors.Join(err, json.Unmarshal(data, &to)))
+	return to
+}
+
+// stepRancher samples Connected every 15 seconds. It deploys only when it is asked to, so that no redeploy hides a missing repair.
 func (c *cluster) stepRancher() {
 	const interval = 15 * time.Second
 	r := c.inRancher()
-	if c.connected() && r.Annotations[forceDeploy] == "true" {
+	if c.connected() && r.Annotations[upstream.ForceDeployAnnotation] == "true" {
 		c.w.logf("%s: Rancher deploys its agent", c.name)
 		c.deployAgent()
 	}
-	if c.connected() && r.Status.AppliedAgentEnvVars != nil {
-		edit(c.w.management, "", c.id, func(r *rancherv3.Cluster) { r.Status.AppliedAgentEnvVars = nil })
+	if c.connected() && slices.Contains(r.Status.AppliedAgentEnvVars, deadProxy) {
+		c.record(func(status *upstream.ClusterStatus) {
+			status.AppliedAgentEnvVars = c.ownManifest().Record().AppliedAgentEnvVars
+		})
 	}
 	if c.sampling || c.w.rancherDown > 0 || c.connected() == r.Connected() {
 		return
@@ -186,10 +192,10 @@ func (c *cluster) stepRancher() {
 			return
 		}
 		c.w.logf("%s: Connected is %t", c.name, c.connected())
-		edit(c.w.management, "", c.id, func(r *rancherv3.Cluster) {
-			r.Status.Conditions[0].LastUpdateTime = time.Now().Format(time.RFC3339)
-			if r.Status.Conditions[0].Status = metav1.ConditionFalse; c.connected() {
-				r.Status.Conditions[0].Status, r.Status.CACert = metav1.ConditionTrue, base64.StdEncoding.EncodeToString([]byte(c.child.ca))
+		c.record(func(status *upstream.ClusterStatus) {
+			*status = status.WithConnected(c.connected())
+			if c.connected() {
+				status.CACert = base64.StdEncoding.EncodeToString([]byte(c.child.ca))
 			}
 		})
 	})
