@@ -150,7 +150,6 @@ func readChild(ctx context.Context, r *recorder, t target.Target, status v1alpha
 		r.gap(what, err.Error())
 		return nil, ""
 	}
-	r.secrets.Credential(child.Secret())
 	return (&childReader{recorder: r, child: child}).gather(ctx)
 }
 

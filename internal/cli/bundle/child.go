@@ -48,6 +48,11 @@ type agent struct {
 }
 
 func (c *childReader) gather(ctx context.Context) (_ []draft, version string) {
+	// A connection knows only the token that it last sent: none at first, and later perhaps a renewed token.
+	learnToken := func() { c.secrets.Credential(c.child.Secret()) }
+	learnToken()
+	defer learnToken()
+
 	agents := []*agent{{namespace: rancher.Namespace, name: rancher.AgentName}}
 	reads := []func(){func() {
 		_ = trace.Other(ctx, trace.Child, "the version of Kubernetes", func() (err error) {
