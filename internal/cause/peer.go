@@ -115,6 +115,10 @@ func (p Program) failedAtProxy(words string, f Failure) bool {
 		return true
 	case curl != nil:
 		return curl[3] != "" || !sameEnd(net.JoinHostPort(curl[1], curl[2]), f.Address)
+	case !p.Direct(f.Address) && f.Layer == TCP && f.Why != Stalled && socket.MatchString(words):
+		_, dialed := HostPort(last(socket, words))
+		_, wanted := HostPort(f.Address)
+		return dialed != wanted
 	}
 	proxyHost, _ := HostPort(p.Proxy)
 	return proxyHost != "" && last(hostName, words) == proxyHost
@@ -135,12 +139,26 @@ func (p Program) refusedByProxy(words string) Failure {
 	return Failure{Peer: peer, Address: address, Layer: Proxy, Why: ProxysWords}
 }
 
-// Proxied reports whether the program's variables send a request for that address to its proxy.
+// Proxied reports whether the program's variables are known to send a request for that address to its proxy.
 func (p Program) Proxied(address string) bool {
+	proxied, known := p.route(address)
+	return proxied && known
+}
+
+// Direct reports whether a request for that address is known to pass no proxy of the variables.
+func (p Program) Direct(address string) bool {
+	proxied, known := p.route(address)
+	return !proxied && known
+}
+
+func (p Program) route(address string) (proxied, known bool) {
 	host, port := HostPort(address)
 	config := httpproxy.Config{HTTPSProxy: p.Proxy, NoProxy: p.NoProxy}
 	proxy, _ := config.ProxyFunc()(&url.URL{Scheme: "https", Host: net.JoinHostPort(host, port)})
-	return host != "" && proxy != nil
+	proxied = host != "" && proxy != nil
+	// The kubelet fills in the variables of Services, such as $(KUBERNETES_SERVICE_HOST). Their values are IP addresses.
+	mayBeListed := strings.Contains(p.NoProxy, "$(") && net.ParseIP(host) != nil
+	return proxied, !p.RouteUnknown && (!proxied || !mayBeListed)
 }
 
 // last is the group of the last match, since an error ends in its cause.

@@ -19,6 +19,8 @@ type Program struct {
 	API string
 	// Proxy and NoProxy are its variables, if they are known.
 	Proxy, NoProxy string
+	// RouteUnknown is true if one of those variables could not be read, and may change where a request goes.
+	RouteUnknown bool
 	// ProxyUnnamed is true if Proxy comes from a Secret or ConfigMap, and so is not shown.
 	ProxyUnnamed bool
 	// Aside has phrases of errors in its work, which it outlives and which say nothing of its connection.

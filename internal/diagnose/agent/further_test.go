@@ -93,6 +93,10 @@ func usesCPU(cpu string) edit {
 	})
 }
 
+var unreadSource = container(func(c *corev1.Container) {
+	c.EnvFrom = []corev1.EnvFromSource{*decode[corev1.EnvFromSource](`secretRef: {name: unread}`)}
+})
+
 func policy(spec string) edit {
 	return func(w *world) {
 		w.Around.NetworkPolicies = read.Found(decode[networkingv1.NetworkPolicyList](`items: [{metadata: {name: deny}, spec: ` + spec + `}]`))
@@ -206,6 +210,12 @@ func TestAFaultIsFollowedToItsCause(t *testing.T) {
 			`NetworkPolicy deny allows 192.0.2.7, the address of Rancher's host\. If the pod uses`, ""},
 		"but not if they include Rancher": {all(runs(time.Minute, asksPing), plain, remoraResolves("192.0.2.7"),
 			policy(toBlock(`{cidr: 192.0.2.0/24}`))), "PingHangs", "NetworkPolicy deny limits", "no rule"},
+		"a Service's variable in NO_PROXY does not cover Rancher's name": {all(runs(time.Minute, asksPing), proxy,
+			env("NO_PROXY", "$(KUBERNETES_SERVICE_HOST)"), plain, policy(onlyDNS)), "NetworkPolicyBlocks", "allows its proxy", ""},
+		"with an unread NO_PROXY, the policy is only named": {all(runs(time.Minute, asksPing), proxy, unreadSource, plain, policy(onlyDNS)),
+			"PingHangs", "NetworkPolicy deny limits", ""},
+		"and the dialed port shows the proxy": {all(proxy, unreadSource, crashes(`level=error msg="Failed to connect to proxy. Empty dialer response" `+
+			`error="dial tcp 192.0.2.9:3128: connect: connection refused"`), plain), "ProxyFails", "", ""},
 		"a policy for other pods is not": {all(timedOut, plain, policy(`{podSelector: {matchLabels: {a: b}}, policyTypes: [Egress]}`)),
 			"ConnectionTimesOut", "", "NetworkPolicy"},
 
@@ -246,9 +256,7 @@ func TestAFaultIsFollowedToItsCause(t *testing.T) {
 			apiService), "", "", "NO_PROXY"},
 		"a NO_PROXY that only the kubelet can fill in proves nothing": {
 			all(proxy, env("NO_PROXY", "localhost,$(KUBERNETES_SERVICE_HOST)"), crashes(""), apiService), "", "", "NO_PROXY"},
-		"a NO_PROXY that was not read proves nothing": {all(proxy, crashes(""), apiService, container(func(c *corev1.Container) {
-			c.EnvFrom = []corev1.EnvFromSource{*decode[corev1.EnvFromSource](`secretRef: {name: unread}`)}
-		})), "", "", "NO_PROXY"},
+		"a NO_PROXY that was not read proves nothing": {all(proxy, crashes(""), apiService, unreadSource), "", "", "NO_PROXY"},
 		"another command never starts the agent": {all(container(func(c *corev1.Container) { c.Command = []string{"sleep"} }),
 			runs(time.Hour, "")), "CommandReplaced", "", ""},
 

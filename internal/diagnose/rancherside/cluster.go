@@ -35,7 +35,7 @@ func (s *Snapshot) tokenSecretMissing() cause.Cause {
 func (s *Snapshot) proxied() cause.Cause {
 	var server cause.Program
 	// Rancher's Secrets and ConfigMaps are not read.
-	server.Proxy, server.NoProxy = workload.Environment{}.Proxy(s.Installation.Container())
+	server.Proxy, server.NoProxy, server.RouteUnknown = workload.Environment{}.Proxy(s.Installation.Container())
 	endpoint, err := url.Parse(s.Rancher.Status.APIEndpoint)
 	if err != nil || !s.Rancher.Imported() || !server.Proxied(endpoint.Host) {
 		return cause.Cause{}

@@ -36,6 +36,7 @@ func (s Snapshot) policyBlocks(symptom cause.Cause, pod *corev1.Pod) cause.Cause
 		if lacks(0, false) {
 			blocked = "its proxy"
 		}
+	case hangs && !s.Direct(s.Server()): // It is not known where the request goes.
 	// A policy sees the API server's own port, and not that of the Service.
 	case f.Peer == cause.OwnAPI && lacks(0, true):
 		blocked = "the cluster's API server"

@@ -131,8 +131,8 @@ func proxyVariables(c corev1.Container) []corev1.EnvVar {
 	return slices.DeleteFunc(slices.Clone(c.Env), func(v corev1.EnvVar) bool { return !strings.HasSuffix(strings.ToUpper(v.Name), "_PROXY") })
 }
 
-// Proxy gives a container's HTTPS_PROXY and NO_PROXY. A NO_PROXY that is not known is "*", so that no request counts as proxied.
-func (e Environment) Proxy(c corev1.Container) (proxy, noProxy string) {
+// Proxy gives a container's HTTPS_PROXY and NO_PROXY, and whether a value that matters could not be read.
+func (e Environment) Proxy(c corev1.Container) (proxy, noProxy string, unknown bool) {
 	variables := e.Resolve(c)
 	value := func(name string) (string, error) {
 		upper, lower := variables.Get(name), variables.Get(strings.ToLower(name))
@@ -143,13 +143,9 @@ func (e Environment) Proxy(c corev1.Container) (proxy, noProxy string) {
 		}
 		return second, cmp.Or(upper.Err(), lower.Err())
 	}
-	proxy, _ = value("HTTPS_PROXY")
-	noProxy, err := value("NO_PROXY")
-	// The kubelet also fills in the variables of Services, such as $(KUBERNETES_SERVICE_HOST).
-	if err != nil || strings.Contains(noProxy, "$(") {
-		return proxy, "*"
-	}
-	return proxy, noProxy
+	proxy, proxyErr := value("HTTPS_PROXY")
+	noProxy, noProxyErr := value("NO_PROXY")
+	return proxy, noProxy, proxyErr != nil || proxy != "" && noProxyErr != nil
 }
 
 // WithProxy takes the proxy's variables from the pod, where admission may have added them, and from the sources that were read.
@@ -158,7 +154,7 @@ func (s Snapshot) WithProxy(sources Environment) Snapshot {
 	if len(c.EnvFrom) == 0 && len(proxyVariables(c)) == 0 {
 		return s
 	}
-	s.Proxy, s.NoProxy = sources.Proxy(c)
+	s.Proxy, s.NoProxy, s.RouteUnknown = sources.Proxy(c)
 	s.ProxyUnnamed = s.Proxy != cmp.Or(rancher.EnvValue(c.Env, "HTTPS_PROXY"), rancher.EnvValue(c.Env, "https_proxy"))
 	return s
 }
