@@ -56,7 +56,7 @@ func (c Cluster) Open(ctx context.Context) (Record, error) {
 		return c.Unstored, nil
 	}
 	record := &stored{client: c.Management.Live, key: c.Key(), owner: c.Object.OwnerReference(), labels: c.Object.Labels}
-	return record, record.Reload(ctx)
+	return record, record.load(ctx)
 }
 
 // Read implements Target.

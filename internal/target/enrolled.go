@@ -44,7 +44,7 @@ func (e *Enrolled) Open(ctx context.Context) (_ Record, err error) {
 	owner := metav1.NewControllerRef(e.access, v1alpha1.GroupVersion.WithKind("RancherClusterAccess"))
 	owner.BlockOwnerDeletion = nil
 	record := enrolledRecord{e, &stored{client: e.Management.Live, key: e.Key(), owner: *owner, labels: e.access.Labels}}
-	return record, record.Reload(ctx)
+	return record, record.load(ctx)
 }
 
 func (e *Enrolled) readAccess(ctx context.Context) (*v1alpha1.RancherClusterAccess, error) {

@@ -22,6 +22,7 @@ type Record interface {
 	Object() *v1alpha1.RancherImport
 	// Save writes what differs, and nothing if nothing does. It fails with a conflict if someone else wrote meanwhile.
 	Save(ctx context.Context, status v1alpha1.RancherImportStatus) error
+	// Reload fails with ErrReplaced if the stored object has another owner by now.
 	Reload(ctx context.Context) error
 	Delete(ctx context.Context) error
 }
@@ -60,8 +61,17 @@ type stored struct {
 
 func (r *stored) Object() *v1alpha1.RancherImport { return r.object }
 
-// Reload reads live: a repair must not rest on a cached history.
 func (r *stored) Reload(ctx context.Context) error {
+	err := r.load(ctx)
+	if r.stale != nil {
+		r.stale = nil // The other owner is the newer, so its record must stay.
+		return ErrReplaced
+	}
+	return err
+}
+
+// load reads live: a repair must not rest on a cached history.
+func (r *stored) load(ctx context.Context) error {
 	result := read.Get[v1alpha1.RancherImport](ctx, r.client, r.key.Namespace, r.key.Name)
 	r.object, r.stale = &v1alpha1.RancherImport{}, nil
 	if found, ok := result.Found(); ok {
@@ -81,9 +91,7 @@ func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) 
 	if equality.Semantic.DeepEqual(r.object.Status, status) {
 		return nil
 	}
-	if err := r.untrack(ctx); err != nil {
-		return fmt.Errorf("writing RancherImport %s: %w", r.key, err)
-	}
+	r.untrack(ctx)
 	updated := r.object.DeepCopy()
 	status.DeepCopyInto(&updated.Status)
 	// An older CRD would drop fields in silence, and without `unproven` the next pass takes any child for ours.
@@ -99,18 +107,16 @@ func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) 
 }
 
 // untrack removes the managedFields, and the API server then keeps none. Remora alone writes a RancherImport,
-// and to track its fields would be a large part of the API server's work in a mass restore.
-func (r *stored) untrack(ctx context.Context) error {
+// and to track its fields would be a large part of the API server's work in a mass restore. A failure costs only that time.
+func (r *stored) untrack(ctx context.Context) {
 	if len(r.object.ManagedFields) == 0 {
-		return nil
+		return
 	}
 	want := r.object.DeepCopy()
 	want.ManagedFields = []metav1.ManagedFieldsEntry{{}}
-	err := r.client.Patch(ctx, want, client.MergeFromWithOptions(r.object, client.MergeFromWithOptimisticLock{}))
-	if err == nil {
+	if r.client.Patch(ctx, want, client.MergeFromWithOptions(r.object, client.MergeFromWithOptimisticLock{})) == nil {
 		r.object = want
 	}
-	return err
 }
 
 // wanted is the object with the name, owner and labels that it is to have.
