@@ -39,6 +39,11 @@ type rests struct{ byCluster sync.Map }
 
 // begin ends the rest at once if the manager is stopping, since the cluster gets no further turn.
 func (r *rests) begin(ctx context.Context, cluster client.ObjectKey, length time.Duration, store func() error) error {
+	if store != nil {
+		// The cluster's turn can come much later than the end of its rest. That turn gets the error.
+		store = sync.OnceValue(store)
+		time.AfterFunc(length, func() { _ = store() })
+	}
 	r.byCluster.Store(cluster, restPeriod{time.Now().Add(length), store})
 	if ctx.Err() != nil {
 		return r.end(cluster)
@@ -53,7 +58,7 @@ func (r *rests) left(cluster client.ObjectKey) time.Duration {
 	return time.Until(current.until)
 }
 
-// end stores the results of the step, if they have waited.
+// end returns when the results of the step are stored.
 func (r *rests) end(cluster client.ObjectKey) error {
 	value, _ := r.byCluster.LoadAndDelete(cluster)
 	if ended, _ := value.(restPeriod); ended.store != nil {

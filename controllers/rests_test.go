@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -50,6 +52,22 @@ func TestResultsAreStoredOnceWhenTheRestEnds(t *testing.T) {
 	g.Expect(r.end(cluster)).To(Succeed())
 	g.Expect(r.left(cluster)).To(BeNumerically("<=", 0))
 	g.Expect(stores).To(Equal(1))
+}
+
+func TestResultsDoNotWaitForTheClustersTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, cluster, errDown := NewWithT(t), client.ObjectKey{Name: "web"}, errors.New("down")
+		var r rests
+		var stores atomic.Int32
+		g.Expect(r.begin(t.Context(), cluster, maxRest, func() error {
+			stores.Add(1)
+			return errDown
+		})).To(Succeed())
+		time.Sleep(maxRest + time.Millisecond)
+		g.Expect(stores.Load()).To(BeEquivalentTo(1))
+		g.Expect(r.end(cluster)).To(MatchError(errDown))
+		g.Expect(stores.Load()).To(BeEquivalentTo(1))
+	})
 }
 
 func TestAStepThatEndsWhileTheManagerStopsIsStoredAtOnce(t *testing.T) {

@@ -166,11 +166,13 @@ func (p *pass) take(ctx context.Context, step repair.Step, mayGoOn func() error,
 	store := func() error {
 		return p.saveEdited(ctx, result.Status, func(status *v1alpha1.RancherImportStatus) {
 			status.Repairs = attempt.Answered(status.Repairs, results, time.Now())
-			p.remember(step, result.Complete, &status.Memory)
+			if status.ChildUID == result.Status.ChildUID {
+				p.remember(step, result.Complete, &status.Memory)
+			}
 		})
 	}
 	// The results of a restore can wait: no limit counts them, and after a crash the objects show what was written.
-	if p.caller.Hurried && result.Complete && step.Action.Unlimited && !step.Action.Destructive {
+	if p.caller.Hurried && result.Complete && step.Action.Unlimited && !step.Disruptive() {
 		result.Store = store
 		return nil
 	}

@@ -123,6 +123,10 @@ func (p *process) pass(ctx context.Context, c *cluster) (engine.Result, error) {
 
 	result, err := p.engine.Pass(context.WithValue(ctx, passKey{}, this), t, engine.Caller{Mode: engine.Act, Name: "manager", Hurried: true})
 	if result.Store != nil {
+		select { // The manager's rest, in which the cluster and other processes go on.
+		case <-ctx.Done():
+		case <-time.After(min(3*time.Since(this.began), 10*time.Second)):
+		}
 		err = result.Store()
 	}
 
