@@ -30,9 +30,8 @@ func TestF31_AnAgentWithRefusedCredentialsIsRedeployed(t *testing.T) {
 	x.step("nothing is written unless it is allowed", func() {
 		x.Must(x.fleet.Break(ctx, fleet.ExpiredToken))
 		manager := x.start()
-		x.Expect(x.finding("FleetRegistrationFailing", "rejects the token").HeldBy).To(Equal(v1alpha1.HeldByPolicy))
+		x.withheld("FleetRegistrationFailing", v1alpha1.HeldByPolicy, "rejects the token")
 		x.WaitReady(x.c, "FleetRegistrationFailing")
-		x.Expect(x.writes()).To(BeEmpty())
 		manager.Kill()
 	})
 	x.step("nor while the tunnel is down", func() {

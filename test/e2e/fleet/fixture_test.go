@@ -152,7 +152,8 @@ func (x *subject) reportsOnly(reason v1alpha1.Reason, words string) v1alpha1.Fin
 // withheld waits for a finding whose action may not run, and sees that nothing was written.
 func (x *subject) withheld(reason v1alpha1.Reason, by v1alpha1.Hold, words string) {
 	x.t.Helper()
-	x.Expect(x.finding(reason, words).HeldBy).To(Equal(by))
+	// The first verdict may come before Rancher says Connected, and then has no action to hold.
+	x.Eventually(func() v1alpha1.Hold { return x.finding(reason, words).HeldBy }, time.Minute).Should(Equal(by))
 	x.Expect(x.writes()).To(BeEmpty())
 }
 
