@@ -40,9 +40,9 @@ type rests struct{ byCluster sync.Map }
 // begin ends the rest at once if the manager is stopping, since the cluster gets no further turn.
 func (r *rests) begin(ctx context.Context, cluster client.ObjectKey, length time.Duration, store func() error) error {
 	if store != nil {
-		// The cluster's turn can come much later than the end of its rest. That turn gets the error.
+		// The cluster's next turn stores the results, unless too many damaged clusters go first. That turn gets the error.
 		store = sync.OnceValue(store)
-		time.AfterFunc(length, func() { _ = store() })
+		time.AfterFunc(maxRest, func() { _ = store() })
 	}
 	r.byCluster.Store(cluster, restPeriod{time.Now().Add(length), store})
 	if ctx.Err() != nil {

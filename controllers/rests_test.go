@@ -59,7 +59,7 @@ func TestResultsDoNotWaitForTheClustersTurn(t *testing.T) {
 		g, cluster, errDown := NewWithT(t), client.ObjectKey{Name: "web"}, errors.New("down")
 		var r rests
 		var stores atomic.Int32
-		g.Expect(r.begin(t.Context(), cluster, maxRest, func() error {
+		g.Expect(r.begin(t.Context(), cluster, time.Second, func() error {
 			stores.Add(1)
 			return errDown
 		})).To(Succeed())
