@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -106,10 +107,13 @@ func (r *stored) Save(ctx context.Context, status v1alpha1.RancherImportStatus) 
 	return nil
 }
 
-// untrack removes the managedFields, and the API server then keeps none. Remora alone writes a RancherImport,
-// and to track its fields would be a large part of the API server's work in a mass restore. A failure costs only that time.
+// untrack removes the managedFields, and the API server then keeps none. To track the fields would be a large part
+// of its work in a mass restore, and only server-side apply needs them. A failure costs only that time.
 func (r *stored) untrack(ctx context.Context) {
-	if len(r.object.ManagedFields) == 0 {
+	applied := func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Operation == metav1.ManagedFieldsOperationApply
+	}
+	if len(r.object.ManagedFields) == 0 || slices.ContainsFunc(r.object.ManagedFields, applied) {
 		return
 	}
 	want := r.object.DeepCopy()
