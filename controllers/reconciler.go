@@ -68,9 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if left := r.rests.left(key); left > 0 {
 		return reconcile.Result{RequeueAfter: left, Priority: new(priorityChange)}, nil
 	}
-	if err := r.rests.end(key); err != nil {
-		return reconcile.Result{}, err
-	}
+	r.rests.end(key)
 
 	t, marks, err := target.Find(ctx, r.engine.Management, target.Pool{Pool: r.children}, key)
 	switch {
@@ -151,7 +149,7 @@ func (r *reconciler) pass(ctx context.Context, t target.Target) (engine.Result, 
 		},
 	})
 	if result.Taken != nil {
-		err = errors.Join(err, r.rests.begin(ctx, key, restAfter(result, time.Since(started), time.Now()), result.Store))
+		r.rests.begin(ctx, key, restAfter(result, time.Since(started), time.Now()), result.Store)
 	}
 	switch {
 	case read.AsUnreadable(err) != nil: // Its RancherImport can take no verdict, and the last one no longer holds.

@@ -2,15 +2,17 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
-	"k8s.io/klog/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/remora/remora/internal/engine"
 	"github.com/remora/remora/internal/repair"
+	"github.com/remora/remora/internal/target"
 )
 
 // maxRest is the longest time for which a cluster gets no pass after a repair.
@@ -19,8 +21,8 @@ const maxRest = 10 * time.Second
 // restPeriod is the time after a step in which its cluster leaves the workers and the API server to damaged clusters.
 type restPeriod struct {
 	until time.Time
-	// store, if set, is the step's engine.Result.Store.
-	store func() error
+	// store, if set, calls the step's engine.Result.Store once.
+	store func()
 }
 
 // restAfter is the length of the rest after a step whose pass took that long. A slow step means that many damaged clusters wait.
@@ -38,17 +40,21 @@ func restAfter(result engine.Result, took time.Duration, now time.Time) time.Dur
 type rests struct{ byCluster sync.Map }
 
 // begin ends the rest at once if the manager is stopping, since the cluster gets no further turn.
-func (r *rests) begin(ctx context.Context, cluster client.ObjectKey, length time.Duration, store func() error) error {
+func (r *rests) begin(ctx context.Context, cluster client.ObjectKey, length time.Duration, store func() error) {
+	period := restPeriod{until: time.Now().Add(length)}
 	if store != nil {
-		// The cluster's next turn stores the results, unless too many damaged clusters go first. That turn gets the error.
-		store = sync.OnceValue(store)
-		time.AfterFunc(maxRest, func() { _ = store() })
+		period.store = sync.OnceFunc(func() {
+			// The next pass learns from the objects what was written. A record that has gone needs no results.
+			if err := store(); err != nil && !apierrors.IsNotFound(err) && !errors.Is(err, target.ErrReplaced) {
+				log.FromContext(ctx).Error(err, "The results of a repair were not stored")
+			}
+		})
+		time.AfterFunc(maxRest, period.store) // The cluster's next turn can come late, behind many damaged clusters.
 	}
-	r.byCluster.Store(cluster, restPeriod{time.Now().Add(length), store})
+	r.byCluster.Store(cluster, period)
 	if ctx.Err() != nil {
-		return r.end(cluster)
+		r.end(cluster)
 	}
-	return nil
 }
 
 // left is not positive unless the cluster rests.
@@ -59,12 +65,11 @@ func (r *rests) left(cluster client.ObjectKey) time.Duration {
 }
 
 // end returns when the results of the step are stored.
-func (r *rests) end(cluster client.ObjectKey) error {
+func (r *rests) end(cluster client.ObjectKey) {
 	value, _ := r.byCluster.LoadAndDelete(cluster)
 	if ended, _ := value.(restPeriod); ended.store != nil {
-		return ended.store()
+		ended.store()
 	}
-	return nil
 }
 
 // Start implements manager.Runnable. It ends all rests when the manager stops.
@@ -73,11 +78,7 @@ func (r *rests) Start(ctx context.Context) error {
 	var ends sync.WaitGroup
 	for key := range r.byCluster.Range {
 		cluster, _ := key.(client.ObjectKey)
-		ends.Go(func() {
-			if err := r.end(cluster); err != nil {
-				log.FromContext(ctx).Error(err, "The results of a repair were not stored", "Cluster", klog.KRef(cluster.Namespace, cluster.Name))
-			}
-		})
+		ends.Go(func() { r.end(cluster) })
 	}
 	ends.Wait()
 	return nil

@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -35,45 +34,45 @@ func TestTheLengthOfARest(t *testing.T) {
 	}
 }
 
-func TestResultsAreStoredOnceWhenTheRestEnds(t *testing.T) {
-	g, cluster, errDown := NewWithT(t), client.ObjectKey{Name: "web"}, errors.New("down")
-	var r rests
-	stores := 0
-	store := func() error {
-		stores++
-		return errDown
+func TestResultsAreStoredOnce(t *testing.T) {
+	cluster := client.ObjectKey{Name: "web"}
+	for name, end := range map[string]func(context.Context, context.CancelFunc, *rests){
+		"at the cluster's turn":  func(_ context.Context, _ context.CancelFunc, r *rests) { r.end(cluster) },
+		"if that turn is late":   func(context.Context, context.CancelFunc, *rests) { time.Sleep(maxRest + time.Millisecond) },
+		"when the manager stops": func(ctx context.Context, stop context.CancelFunc, r *rests) { stop(); _ = r.Start(ctx) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, r, stores := NewWithT(t), &rests{}, &atomic.Int32{}
+				ctx, stop := context.WithCancel(t.Context())
+				defer stop()
+				r.begin(ctx, cluster, time.Second, counting(stores))
+				g.Expect(r.left(cluster)).To(Equal(time.Second))
+				g.Expect(stores.Load()).To(BeZero())
+
+				end(ctx, stop, r)
+				g.Expect(stores.Load()).To(BeEquivalentTo(1))
+				g.Expect(r.left(cluster)).To(BeNumerically("<=", 0))
+
+				time.Sleep(time.Minute)
+				r.end(cluster)
+				g.Expect(stores.Load()).To(BeEquivalentTo(1))
+			})
+		})
 	}
-	g.Expect(r.left(cluster)).To(BeNumerically("<=", 0))
-	g.Expect(r.begin(t.Context(), cluster, time.Hour, store)).To(Succeed())
-	g.Expect(r.left(cluster)).To(BeNumerically(">", time.Minute))
-	g.Expect(stores).To(BeZero())
-
-	g.Expect(r.end(cluster)).To(MatchError(errDown))
-	g.Expect(r.end(cluster)).To(Succeed())
-	g.Expect(r.left(cluster)).To(BeNumerically("<=", 0))
-	g.Expect(stores).To(Equal(1))
-}
-
-func TestResultsDoNotWaitForTheClustersTurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g, cluster, errDown := NewWithT(t), client.ObjectKey{Name: "web"}, errors.New("down")
-		var r rests
-		var stores atomic.Int32
-		g.Expect(r.begin(t.Context(), cluster, time.Second, func() error {
-			stores.Add(1)
-			return errDown
-		})).To(Succeed())
-		time.Sleep(maxRest + time.Millisecond)
-		g.Expect(stores.Load()).To(BeEquivalentTo(1))
-		g.Expect(r.end(cluster)).To(MatchError(errDown))
-		g.Expect(stores.Load()).To(BeEquivalentTo(1))
-	})
 }
 
 func TestAStepThatEndsWhileTheManagerStopsIsStoredAtOnce(t *testing.T) {
-	g, errDown := NewWithT(t), errors.New("down")
 	ctx, stop := context.WithCancel(t.Context())
 	stop()
-	var r rests
-	g.Expect(r.begin(ctx, client.ObjectKey{Name: "web"}, time.Hour, func() error { return errDown })).To(MatchError(errDown))
+	var stores atomic.Int32
+	new(rests).begin(ctx, client.ObjectKey{Name: "web"}, time.Hour, counting(&stores))
+	NewWithT(t).Expect(stores.Load()).To(BeEquivalentTo(1))
+}
+
+func counting(stores *atomic.Int32) func() error {
+	return func() error {
+		stores.Add(1)
+		return nil
+	}
 }
