@@ -214,7 +214,7 @@ func TestAFaultIsFollowedToItsCause(t *testing.T) {
 			env("NO_PROXY", "$(KUBERNETES_SERVICE_HOST)"), plain, policy(onlyDNS)), "NetworkPolicyBlocks", "allows its proxy", ""},
 		"with an unread NO_PROXY, the policy is only named": {all(runs(time.Minute, asksPing), proxy, unreadSource, plain, policy(onlyDNS)),
 			"PingHangs", "NetworkPolicy deny limits", ""},
-		"and the dialed port shows the proxy": {all(proxy, unreadSource, crashes(`level=error msg="Failed to connect to proxy. Empty dialer response" `+
+		"and the dialed port shows the proxy": {all(proxy, unreadSource, crashes(`level=error msg="Failed to connect to proxy" `+
 			`error="dial tcp 192.0.2.9:3128: connect: connection refused"`), plain), "ProxyFails", "", ""},
 		"a policy for other pods is not": {all(timedOut, plain, policy(`{podSelector: {matchLabels: {a: b}}, policyTypes: [Egress]}`)),
 			"ConnectionTimesOut", "", "NetworkPolicy"},
