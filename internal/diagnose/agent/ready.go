@@ -173,9 +173,10 @@ func (s *Snapshot) credentialsRefused(says string, now time.Time) finding.Findin
 	}
 	if !s.accountTokenLost() {
 		return f.ReportOnly("The token's Secret is still there, or could not be read. If the agent has just started, wait a minute. " +
-			"Otherwise the child no longer accepts that token, " +
+			"Otherwise the child may no longer accept that token, " +
 			"as after a change of its keys for ServiceAccounts: delete Secret cattle-system/cattle-token-*, " +
-			"and the agent is restarted to make a new one.")
+			"and the agent is restarted to make a new one. If the agent already has a new token, Rancher may still run " +
+			"controllers with the old token: restart Rancher." + finding.RestartRancherCommand)
 	}
 	f = f.From(s.deploymentUID())
 	f.Message += " The Secret of ServiceAccount cattle-system/cattle whose token Rancher uses is gone, " +
