@@ -54,7 +54,8 @@ func TestCorpus(t *testing.T) {
 		}
 		program.ServerHasAPI = section == "fleet"
 		if section == "agent with a proxy" {
-			program.Proxy = "http://proxy.example.com:3128"
+			program.Route.Proxy = "http://proxy.example.com:3128"
+			program.ScriptRoute = program.Route
 		}
 		if got := cmp.Or(string(program.Explain(signal).ID), "-"); got != want {
 			t.Errorf("[%s] got %s for: %s", section, got, line)

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/remora/remora/internal/text"
 )
 
@@ -59,7 +57,7 @@ func (p Program) peer(words string, why Why) (Peer, string) {
 		}
 	}
 	isIP := net.ParseIP(host) != nil
-	proxyHost, _ := HostPort(p.Proxy)
+	proxyHost, _ := HostPort(p.Route.Proxy)
 	namesNoHost := request.Host == "" && (isIP || host == "" || host == proxyHost || strings.Contains(words, "proxyconnect"))
 	switch {
 	case sameEnd(address, p.API), strings.HasPrefix(host, "kubernetes.default"), askingOwnAPI.MatchString(words):
@@ -111,16 +109,16 @@ func (p Program) failedAtProxy(words string, f Failure) bool {
 		return f.Status == http.StatusProxyAuthRequired // Only a proxy gives that answer.
 	case strings.Contains(words, "proxyconnect"):
 		return true
-	case p.Proxied(f.Address) && (f.Peer == OwnAPI || f.Layer == TCP && f.Why != Stalled):
+	case p.Route.Proxied(f.Address) && (f.Peer == OwnAPI || f.Layer == TCP && f.Why != Stalled):
 		return true
 	case curl != nil:
 		return curl[3] != "" || !sameEnd(net.JoinHostPort(curl[1], curl[2]), f.Address)
-	case !p.Direct(f.Address) && f.Layer == TCP && f.Why != Stalled && socket.MatchString(words):
+	case !p.Route.Direct(f.Address) && f.Layer == TCP && f.Why != Stalled && socket.MatchString(words):
 		_, dialed := HostPort(last(socket, words))
 		_, wanted := HostPort(f.Address)
 		return dialed != wanted
 	}
-	proxyHost, _ := HostPort(p.Proxy)
+	proxyHost, _ := HostPort(p.Route.Proxy)
 	return proxyHost != "" && last(hostName, words) == proxyHost
 }
 
@@ -129,36 +127,14 @@ var reasonPhrase = regexp.MustCompile(`(?:"https://[^"]*": |error=")[A-Z][a-z]+(
 
 // refusedByProxy takes unknown words for the proxy's only where the variables send the request there.
 func (p Program) refusedByProxy(words string) Failure {
-	if p.Proxy == "" || !reasonPhrase.MatchString(words) {
+	if p.Route.Proxy == "" || !reasonPhrase.MatchString(words) {
 		return Failure{}
 	}
 	peer, address := p.peer(words, ProxysWords)
-	if !p.Proxied(address) {
+	if !p.Route.Proxied(address) {
 		return Failure{}
 	}
 	return Failure{Peer: peer, Address: address, Layer: Proxy, Why: ProxysWords}
-}
-
-// Proxied reports whether the program's variables are known to send a request for that address to its proxy.
-func (p Program) Proxied(address string) bool {
-	proxied, known := p.route(address)
-	return proxied && known
-}
-
-// Direct reports whether a request for that address is known to pass no proxy of the variables.
-func (p Program) Direct(address string) bool {
-	proxied, known := p.route(address)
-	return !proxied && known
-}
-
-func (p Program) route(address string) (proxied, known bool) {
-	host, port := HostPort(address)
-	config := httpproxy.Config{HTTPSProxy: p.Proxy, NoProxy: p.NoProxy}
-	proxy, _ := config.ProxyFunc()(&url.URL{Scheme: "https", Host: net.JoinHostPort(host, port)})
-	proxied = host != "" && proxy != nil
-	// The kubelet fills in the variables of Services, such as $(KUBERNETES_SERVICE_HOST). Their values are IP addresses.
-	mayBeListed := strings.Contains(p.NoProxy, "$(") && net.ParseIP(host) != nil
-	return proxied, !p.RouteUnknown && (!proxied || !mayBeListed)
 }
 
 // last is the group of the last match, since an error ends in its cause.

@@ -17,12 +17,8 @@ type Program struct {
 	ServerHasAPI bool
 	// API is the address of the child's API server, if that is known.
 	API string
-	// Proxy and NoProxy are its variables, if they are known.
-	Proxy, NoProxy string
-	// RouteUnknown is true if one of those variables could not be read, and may change where a request goes.
-	RouteUnknown bool
-	// ProxyUnnamed is true if Proxy comes from a Secret or ConfigMap, and so is not shown.
-	ProxyUnnamed bool
+	// Route is that of its own requests. ScriptRoute is that of curl in its start script, which reads the same variables in another way.
+	Route, ScriptRoute Route
 	// Aside has phrases of errors in its work, which it outlives and which say nothing of its connection.
 	Aside []string
 	// Customization is where its tolerations and resources are set, and Delivery is how a change there reaches it.

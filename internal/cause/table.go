@@ -57,6 +57,9 @@ var escapes = strings.NewReplacer(`\\\"`, `"`, `\"`, `"`, `\r`, " ", `\n`, " ")
 // Explain finds the cause of one signal. It is not known if no row matches.
 func (p Program) Explain(s Signal) Cause {
 	s.Text = escapes.Replace(text.Shorten(s.Text, maxLineBytes))
+	if strings.Contains(s.Text, curlError) {
+		p.Route = p.ScriptRoute
+	}
 	f := p.parse(s.Source, s.Text)
 	for _, row := range Table {
 		if !row.When.allows(s, f) {
@@ -109,7 +112,7 @@ func (p Program) fill(row Row, s Signal, f Failure, groups []string) Cause {
 	subject := s.Object
 	switch {
 	case strings.Contains(row.Says, "{proxy}"):
-		if host, port := HostPort(p.Proxy); host != "" && !p.ProxyUnnamed {
+		if host, port := HostPort(p.Route.Proxy); host != "" && !p.Route.Unnamed {
 			subject = text.Short(net.JoinHostPort(host, port))
 			proxy += " " + subject
 		}

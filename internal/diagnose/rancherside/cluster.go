@@ -33,11 +33,10 @@ func (s *Snapshot) tokenSecretMissing() cause.Cause {
 
 // proxied knows that Rancher's client for a cluster obeys HTTPS_PROXY, and then asks the agent to connect to that proxy.
 func (s *Snapshot) proxied() cause.Cause {
-	var server cause.Program
 	// Rancher's Secrets and ConfigMaps are not read.
-	server.Proxy, server.NoProxy, server.RouteUnknown = workload.Environment{}.Proxy(s.Installation.Container())
+	route, _ := workload.Environment{}.Routes(s.Installation.Container())
 	endpoint, err := url.Parse(s.Rancher.Status.APIEndpoint)
-	if err != nil || !s.Rancher.Imported() || !server.Proxied(endpoint.Host) {
+	if err != nil || !s.Rancher.Imported() || !route.Proxied(endpoint.Host) {
 		return cause.Cause{}
 	}
 	why := s.because(cause.RancherGoesThroughProxy, "Rancher's pods have HTTPS_PROXY, and their NO_PROXY lacks "+

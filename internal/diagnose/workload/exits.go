@@ -63,7 +63,7 @@ func (s Snapshot) ended(c container, log string, logErr error) cause.Cause {
 	}
 	program := s.Program
 	if !s.own(c) { // A sidecar has other variables, and does not talk to Rancher.
-		program.Servers, program.Proxy = nil, ""
+		program.Servers, program.Route.Proxy = nil, ""
 	}
 	why := program.Ended(cause.Lines(log+"\n"+exit.Message, s.Now).Current(s.LastSuccess), state.Known())
 	ends, command := fmt.Sprintf("it ends with exit code %d", exit.ExitCode), finding.InDownstream+s.LogCommand()+"."

@@ -26,6 +26,7 @@ func (s Snapshot) further(symptom cause.Cause, pod *corev1.Pod) cause.Cause {
 	if !why.Known() {
 		return why
 	}
+	why = s.noteScriptRoute(why, symptom)
 	return unseen(s.notePressure(s.noteAdmission(why, pod)), s.Around.Err())
 }
 

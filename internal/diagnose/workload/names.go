@@ -102,7 +102,7 @@ func (s Snapshot) mayBeMisdirected(symptom cause.Cause) bool {
 	f := symptom.Failure
 	fits := f.Peer == cause.Rancher && f.Layer != cause.DNS && f.Why != cause.Stalled && f.Why != cause.Closed &&
 		f.Status < http.StatusInternalServerError || slices.Contains(wrongAnswers, symptom.ID) || symptom.ID == cause.PingHangs
-	return fits && !s.serverAddress().IsValid() && s.Direct(s.Server())
+	return fits && !s.serverAddress().IsValid() && s.Route.Direct(s.Server()) && s.ScriptRoute.Direct(s.Server())
 }
 
 // Corefiles are the ConfigMaps in kube-system in which kubeadm, K3s and RKE2 let people add hosts to CoreDNS.

@@ -32,11 +32,11 @@ func (s Snapshot) policyBlocks(symptom cause.Cause, pod *corev1.Pod) cause.Cause
 		blocked = "DNS"
 	case nameFails(symptom):
 		return cause.Cause{}
-	case f.Layer == cause.Proxy || hangs && s.Proxied(s.Server()):
+	case f.Layer == cause.Proxy || hangs && s.ScriptRoute.Proxied(s.Server()):
 		if lacks(0, false) {
 			blocked = "its proxy"
 		}
-	case hangs && !s.Direct(s.Server()): // It is not known where the request goes.
+	case hangs && !s.ScriptRoute.Direct(s.Server()): // It is not known where the request goes.
 	// A policy sees the API server's own port, and not that of the Service.
 	case f.Peer == cause.OwnAPI && lacks(0, true):
 		blocked = "the cluster's API server"

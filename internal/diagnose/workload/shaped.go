@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -127,38 +126,6 @@ func isMesh(container string) bool {
 		func(mesh string) bool { return strings.Contains(container, mesh) })
 }
 
-func proxyVariables(c corev1.Container) []corev1.EnvVar {
-	return slices.DeleteFunc(slices.Clone(c.Env), func(v corev1.EnvVar) bool { return !strings.HasSuffix(strings.ToUpper(v.Name), "_PROXY") })
-}
-
-// Proxy gives a container's HTTPS_PROXY and NO_PROXY, and whether a value that matters could not be read.
-func (e Environment) Proxy(c corev1.Container) (proxy, noProxy string, unknown bool) {
-	variables := e.Resolve(c)
-	value := func(name string) (string, error) {
-		upper, lower := variables.Get(name), variables.Get(strings.ToLower(name))
-		first, _ := upper.Found()
-		second, _ := lower.Found()
-		if first != "" {
-			return first, nil
-		}
-		return second, cmp.Or(upper.Err(), lower.Err())
-	}
-	proxy, proxyErr := value("HTTPS_PROXY")
-	noProxy, noProxyErr := value("NO_PROXY")
-	return proxy, noProxy, proxyErr != nil || proxy != "" && noProxyErr != nil
-}
-
-// WithProxy takes the proxy's variables from the pod, where admission may have added them, and from the sources that were read.
-func (s Snapshot) WithProxy(sources Environment) Snapshot {
-	c := s.main(cmp.Or(s.suspect(), &corev1.Pod{}))
-	if len(c.EnvFrom) == 0 && len(proxyVariables(c)) == 0 {
-		return s
-	}
-	s.Proxy, s.NoProxy, s.RouteUnknown = sources.Proxy(c)
-	s.ProxyUnnamed = s.Proxy != cmp.Or(rancher.EnvValue(c.Env, "HTTPS_PROXY"), rancher.EnvValue(c.Env, "https_proxy"))
-	return s
-}
-
 // fromSpec is a fault that the pod's spec proves. It explains a pod whose log says nothing that is known.
 func (s Snapshot) fromSpec(pod *corev1.Pod) cause.Cause {
 	c := s.main(pod)
@@ -167,7 +134,7 @@ func (s Snapshot) fromSpec(pod *corev1.Pod) cause.Cause {
 		return s.Because(cause.CommandReplaced)
 	}
 	// Pods are told the address of Service default/kubernetes, unless a variable says otherwise.
-	if api := s.apiService(); api != "" && s.Proxied(api) && rancher.Env(c.Env, "KUBERNETES_SERVICE_HOST") == nil {
+	if api := s.apiService(); api != "" && s.Route.Proxied(api) && rancher.Env(c.Env, "KUBERNETES_SERVICE_HOST") == nil {
 		why := s.Because(cause.OwnAPIBehindProxy)
 		why.What = "NO_PROXY does not cover its own cluster's API server at " + api + ", so those requests go to its proxy"
 		return why

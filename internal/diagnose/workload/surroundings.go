@@ -125,7 +125,7 @@ func (s Snapshot) NeedsSurroundings(rollout []appsv1.DeploymentCondition) Surrou
 	f := symptom.Failure
 	needs.Corefiles = s.mayBeMisdirected(symptom)
 	needs.LimitRanges = needs.LimitRanges || pod.Annotations[limitRanger] != ""
-	needs.APIService = s.Proxy != ""
+	needs.APIService = s.Route.Proxy != ""
 	needs.Policies = unreachable(symptom)
 	_, killed := s.first(func(c container) bool { return c.exit().ExitCode == 137 })
 	farEnd := f.Status != 0 || f.Layer == cause.TLS && f.Why != cause.NoHandshake || f.Peer == cause.Rancher && f.Why == cause.Refused
