@@ -121,27 +121,33 @@ var statuses = map[string]int{
 	"Gateway Timeout":                       http.StatusGatewayTimeout,
 }
 
-func symptomOf(words string) Failure {
+// symptomOf also gives the index at which the symptom's words end.
+func symptomOf(words string) (_ Failure, end int) {
 	for _, s := range symptoms {
-		match := s.words.FindStringSubmatch(words)
+		match := s.words.FindStringSubmatchIndex(words)
 		if match == nil {
 			continue
 		}
 		f := Failure{Layer: s.layer, Why: s.why}
 		if f.Why == Answered {
-			code, _ := strconv.Atoi(match[1])
-			f.Status = cmp.Or(code, statuses[match[1]])
+			status := words[match[2]:match[3]]
+			code, _ := strconv.Atoi(status)
+			f.Status = cmp.Or(code, statuses[status])
 		}
-		return f
+		return f, match[1]
 	}
-	return Failure{}
+	return Failure{}, 0
 }
 
 // parse finds the failed request in the words of a signal, if they have one.
 func (p Program) parse(source Source, words string) Failure {
-	f := symptomOf(words)
+	f, end := symptomOf(words)
 	if f.Layer == 0 && source == Log {
 		return p.refusedByProxy(words)
+	}
+	// An error names its address before its symptom. In a line with several errors, later addresses belong to the other errors.
+	if anyAddress.MatchString(words[:end]) {
+		words = words[:end] + anyAddress.ReplaceAllString(words[end:], "")
 	}
 	switch {
 	case f.Layer == 0:

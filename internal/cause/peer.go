@@ -33,6 +33,7 @@ var (
 	anyURL     = regexp.MustCompile(`((?:https?|wss?)://[^\s"']*[^\s"':,.)])`)
 	socket     = regexp.MustCompile(`(?:dial|read|write) tcp[46]? (?:\S+->)?(\S+:\d+)`)
 	hostName   = regexp.MustCompile(`(?:lookup|Could not resolve (?:host|proxy):) ([\w.-]+)`)
+	anyAddress = regexp.MustCompile(anyURL.String() + "|" + socket.String())
 	curlSocket = regexp.MustCompile(`Failed (?:to )?connect to (\S+) port (\d+)( via \S+)?`)
 	apiPath    = regexp.MustCompile(`^/(api$|api/v1/|apis\b|version$|readyz|healthz|openapi/)`)
 	// What an agent was doing says whom it asked, where the address does not.
