@@ -155,7 +155,8 @@ var scenarios = []scenario{
 	{name: "account-token", damage: (*play).deleteAccountToken, want: reasons{"RancherCredentialsRefused"}, repairs: correct, starts: once},
 	{
 		name: "agent-errors", damage: (*play).playErrors, crashes: true, want: reasons{"AgentNotRunning", "RancherDisconnected"},
-		may: reasons{"ServerURLMismatch", "CAChecksumMismatch", "CredentialsStale", "RepairHeld"}, starts: between{3, 5},
+		// Between two bad pods, requests fail while Rancher still says Connected.
+		may: reasons{"ServerURLMismatch", "CAChecksumMismatch", "CredentialsStale", "RepairHeld", "RancherNotReady"}, starts: between{3, 5},
 	},
 	// The pod that meets the fault, and the pod that takes its place.
 	{
@@ -196,6 +197,8 @@ var scenarios = []scenario{
 		want: reasons{"NamespaceMissing", "AgentMissing"}, may: reasons{"NamespaceTerminating", "WebhookBlocking"},
 		repairs: restore, starts: between{10, 10},
 	},
+	// Before the tunnel is cut: for two minutes after that, a failed request counts towards TunnelUnstable.
+	{name: secondCluster, damage: (*play).lendToken, want: reasons{"RancherRecordMismatch"}, starts: once},
 	{
 		name: "silent-tunnel", needs: []hook{dropOpenConnections, passOpenConnections}, damage: (*play).dropOpenConnections,
 		may: reasons{"TunnelWedged", "RancherDisconnected", "RancherNotReady"},
@@ -204,7 +207,6 @@ var scenarios = []scenario{
 		name: "unstable-tunnel", needs: []hook{cutTunnels, keepTunnels}, damage: (*play).cutTunnels, want: reasons{"TunnelUnstable"},
 		may: reasons{"TunnelWedged", "RancherDisconnected", "RancherNotReady", "AgentFlapping"},
 	},
-	{name: secondCluster, damage: (*play).lendToken, want: reasons{"RancherRecordMismatch"}, starts: once},
 	{
 		name: "after-outage", needs: []hook{stopIngress, startIngress}, prepare: (*play).needToken, damage: (*play).outlastOutage,
 		crashes: true, want: reasons{"AgentNotRunning"}, may: reasons{"RancherUnavailable"}, starts: once,
