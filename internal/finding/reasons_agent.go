@@ -172,7 +172,7 @@ var (
 		Reason: "AgentConnecting", Area: ClusterAgent, Severity: v1alpha1.SeverityInfo, Undecided: true, Recheck: Slowly,
 		Meaning: "The agent is being rolled out, or its pod started less than --import-grace ago, and no request through Rancher has " +
 			"worked yet. Where no request can be made, Rancher has yet to say Connected and Ready of this pod. Every import and every " +
-			"restart goes through this.",
+			"restart goes through this. After an outage of Rancher, the agent gets 30 seconds to connect again.",
 		Remedy: "Nothing to do. If it does not connect, RancherDisconnected or AgentNotRunning follows.",
 	}
 	RancherDisconnected = &Entry{

@@ -15,6 +15,9 @@ import (
 	"github.com/remora/remora/internal/timeutil"
 )
 
+// leastGrace is the time that an agent gets to open its tunnels, however short --import-grace is.
+const leastGrace = 30 * time.Second
+
 func (s *Snapshot) rancherRef() string { return "Rancher cluster " + s.Rancher.Name }
 
 func rancherUnavailable(s *Snapshot, _ time.Time) []finding.Finding {
@@ -41,6 +44,14 @@ func (s *Snapshot) connecting(graceEnd, now time.Time) (finding.Finding, bool) {
 		end = timeutil.Earliest(end, graceEnd)
 	}
 	return f.Until(end), now.Before(end) && !s.Memory.Stood(finding.RancherDisconnected)
+}
+
+// reconnecting finds an agent that has not had the time to open its tunnels again after an outage of Rancher.
+func (s *Snapshot) reconnecting(now time.Time) (finding.Finding, bool) {
+	f := finding.AgentConnecting.On(Ref, "Rancher answers again, and the cluster does not yet work through Rancher.").From("outage")
+	since := s.Memory.Since(f, now)
+	end := since.Add(leastGrace)
+	return f.Until(end), now.Before(end) && (since.Before(now) || s.Memory.Stood(finding.RancherUnavailable))
 }
 
 // connection holds what requests through Rancher show against an agent that is otherwise right. Where there are none, Rancher's word does.
@@ -88,15 +99,17 @@ func (s *Snapshot) handingOver() bool {
 // requestsFail says why a cluster that Rancher calls connected cannot be used.
 func (s *Snapshot) requestsFail(now time.Time) finding.Finding {
 	const fail = "Requests through Rancher fail, although Rancher says that the cluster is connected"
-	const leastGrace = 30 * time.Second
 	words, why := s.requestError()
 	logged := s.workload(now).Logged(tunnelEvent...)
 	blamed := logged.Known() && !logged.Passing
 	f, starting := s.connecting(s.runningSince().Add(max(s.ConnectGrace, leastGrace)), now)
+	returning, isReturning := s.reconnecting(now)
 	inTunnel := (why.ID == cause.NoTunnelSession || why.ID == cause.NoAnswerThroughTunnel) && (s.Rancher.Imported() || s.Through.OnlyUI)
 	switch {
 	case starting && !s.Through.Worked && !blamed && !s.accountTokenLost():
 		return f
+	case isReturning && !blamed && !s.accountTokenLost():
+		return returning
 	case inTunnel && blamed:
 		return logged.Support(finding.RancherDisconnected.On(s.rancherRef(), "%s. The agent's log says that %s.", fail, logged.What))
 	case inTunnel && s.RolledOut():

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 	"github.com/remora/remora/internal/usable"
@@ -128,4 +129,17 @@ func TestAWebhookThatTheAPIServerWouldNotTrustIsInDoubt(t *testing.T) {
 			func(c *admissionv1.ValidatingWebhookConfiguration) { c.Webhooks[0].ClientConfig.CABundle = tc.bundle }))
 		NewWithT(t).Expect(w.snapshot().TrustsWebhook(served, time.Now().Add(tc.after))).To(Equal(tc.want), name)
 	}
+}
+
+func TestAnAgentGetsTimeToConnectAfterAnOutage(t *testing.T) {
+	g, w := NewWithT(t), healthy("v2.15.0", answers(rancher.Answer{Failure: "no answer in time"}))
+	w.Memory.Began = map[finding.Fault]time.Time{{Reason: finding.RancherUnavailable.Reason}: noon.Add(-time.Hour)}
+	findings := w.findings()
+	g.Expect(verdict(findings)).To(Equal("AgentConnecting"))
+
+	fault := finding.FaultOf(findings[0].Finding)
+	w.Memory.Began = map[finding.Fault]time.Time{fault: noon.Add(time.Second - leastGrace)}
+	g.Expect(verdict(w.findings())).To(Equal("AgentConnecting"))
+	w.Memory.Began[fault] = noon.Add(-leastGrace)
+	g.Expect(verdict(w.findings())).To(Equal("TunnelWedged"))
 }
