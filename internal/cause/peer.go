@@ -110,14 +110,16 @@ func (p Program) failedAtProxy(words string, f Failure) bool {
 		return f.Status == http.StatusProxyAuthRequired // Only a proxy gives that answer.
 	case strings.Contains(words, "proxyconnect"):
 		return true
+	case curl != nil: // curl names the host that it dialed, whatever the variables seem to say.
+		return curl[3] != "" || !sameEnd(net.JoinHostPort(curl[1], curl[2]), f.Address)
 	case p.Route.Proxied(f.Address) && (f.Peer == OwnAPI || f.Layer == TCP && f.Why != Stalled):
 		return true
-	case curl != nil:
-		return curl[3] != "" || !sameEnd(net.JoinHostPort(curl[1], curl[2]), f.Address)
 	case !p.Route.Direct(f.Address) && f.Layer == TCP && f.Why != Stalled && socket.MatchString(words):
 		_, dialed := HostPort(last(socket, words))
-		_, wanted := HostPort(f.Address)
-		return dialed != wanted
+		return !slices.ContainsFunc(append([]string{f.Address}, p.Servers...), func(address string) bool {
+			_, port := HostPort(address)
+			return port == dialed
+		})
 	}
 	proxyHost, _ := HostPort(p.Route.Proxy)
 	return proxyHost != "" && last(hostName, words) == proxyHost

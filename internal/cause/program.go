@@ -35,6 +35,12 @@ type Program struct {
 	Now time.Time
 }
 
+// Script is the program as it makes the requests of its start script.
+func (p Program) Script() Program {
+	p.Route = p.ScriptRoute
+	return p
+}
+
 // Server is the likeliest of its URLs for Rancher, as it may be shown.
 func (p Program) Server() string {
 	if len(p.Servers) == 0 {

@@ -16,7 +16,9 @@ const curlError = "/ping is not accessible ("
 type Route struct {
 	// Proxy and NoProxy follow Go's rules.
 	Proxy, NoProxy string
-	// Unknown is true if a variable could not be read, and may change where a request goes.
+	// ProxyVariable and NoProxyVariable name the variables that a person has to change, unless none is set.
+	ProxyVariable, NoProxyVariable string
+	// Unknown is true if a variable could not be read or is ambiguous, and may change where a request goes.
 	Unknown bool
 	// Unnamed is true if Proxy comes from a Secret or ConfigMap, and so is not shown.
 	Unnamed bool
@@ -30,6 +32,8 @@ func (r Route) AsCurl() Route {
 	entries := strings.Split(r.NoProxy, ",")
 	for i, entry := range entries {
 		entries[i] = strings.Trim(entry, " \t.")
+		// Only some versions of curl take a space for a comma.
+		r.Unknown = r.Unknown || r.Proxy != "" && strings.ContainsAny(entries[i], " \t")
 	}
 	r.NoProxy = strings.Join(slices.DeleteFunc(entries, func(entry string) bool {
 		_, port, _ := net.SplitHostPort(entry)
@@ -48,6 +52,15 @@ func (r Route) Proxied(address string) bool {
 func (r Route) Direct(address string) bool {
 	proxied, known := r.to(address)
 	return !proxied && known
+}
+
+// NeedsDNS reports whether a request for that address is known to begin with the lookup of a name. A proxy looks up the address itself.
+func (r Route) NeedsDNS(address string) bool {
+	isName := func(address string) bool {
+		host, _ := HostPort(address)
+		return net.ParseIP(host) == nil
+	}
+	return (r.Proxied(address) || isName(address)) && (r.Direct(address) || r.Proxy != "" && isName(r.Proxy))
 }
 
 func (r Route) to(address string) (proxied, known bool) {

@@ -15,7 +15,7 @@ var ownAPIRows = []Row{
 		ID:      OwnAPIBehindProxy,
 		When:    When{From: Log, Peer: OwnAPI, Layer: Proxy},
 		Says:    "its requests to {api} go to its proxy, and {how}",
-		Remedy:  "Add the downstream cluster's Service network, .svc and .cluster.local to NO_PROXY in {variables}" + showVariables,
+		Remedy:  "Add the downstream cluster's Service network, .svc and .cluster.local to {noProxyVariable} in {variables}" + showVariables,
 		Example: `Get "https://10.43.0.1:443/api/v1/namespaces": Forbidden`,
 	},
 	{
@@ -40,36 +40,38 @@ var ownAPIRows = []Row{
 	},
 }
 
+const correctProxy = "Correct {proxyVariable}, or add Rancher's host to {noProxyVariable}, in {variables} If the pod has other values " +
+	"than Rancher, look for a hand edit of the Deployment. If the values are right, the proxy is down or cannot reach Rancher: " +
+	"its log tells which." + showVariables
+
 // proxyRows are for the proxy between an agent and Rancher.
 var proxyRows = []Row{
 	{
 		ID:      "ProxyWantsPassword",
 		When:    When{From: Log, Peer: Rancher, Layer: Proxy, Status: []int{407}},
 		Says:    "{proxy} does not let it reach {target}: {how}",
-		Remedy:  "Correct the user and password in HTTPS_PROXY, in {variables}" + showVariables,
+		Remedy:  "Correct the user and password in {proxyVariable}, in {variables}" + showVariables,
 		Example: "ERROR: https://rancher.example.com/ping is not accessible (CONNECT tunnel failed, response 407)",
 	},
 	{
 		ID:      "ProxyForbidsRancher",
 		When:    When{From: Log, Peer: Rancher, Layer: Proxy, Status: []int{403}},
 		Says:    "{proxy} does not let it reach {target}: {how}",
-		Remedy:  "Have the proxy allow Rancher's host, or add that host to NO_PROXY in {variables}" + showVariables,
+		Remedy:  "Have the proxy allow Rancher's host, or add that host to {noProxyVariable} in {variables}" + showVariables,
 		Example: "ERROR: https://rancher.example.com/ping is not accessible (CONNECT tunnel failed, response 403)",
 	},
 	{
 		ID:      "ProxyWithoutTLS",
 		When:    When{From: Log, Peer: Rancher, Layer: Proxy, Why: NotTLS},
 		Says:    "{proxy} does not let it reach {target}: {how}",
-		Remedy:  "Let HTTPS_PROXY start with http://, in {variables}" + showVariables,
+		Remedy:  "Let {proxyVariable} start with http://, in {variables}" + showVariables,
 		Example: `Get "https://rancher.example.com": proxyconnect tcp: tls: first record does not look like a TLS handshake`,
 	},
 	{
-		ID:   "ProxyFails",
-		When: When{From: Log, Peer: Rancher, Layer: Proxy},
-		Says: "{proxy} does not let it reach {target}: {how}",
-		Remedy: "Correct HTTPS_PROXY, or add Rancher's host to NO_PROXY, in {variables} If the pod has other values than " +
-			"Rancher, look for a hand edit of the Deployment. If the values are right, the proxy is down or cannot reach Rancher: " +
-			"its log tells which." + showVariables,
+		ID:      "ProxyFails",
+		When:    When{From: Log, Peer: Rancher, Layer: Proxy},
+		Says:    "{proxy} does not let it reach {target}: {how}",
+		Remedy:  correctProxy,
 		Example: "ERROR: https://rancher.example.com/ping is not accessible (Could not resolve proxy: proxy.example.com)",
 	},
 }

@@ -19,6 +19,7 @@ const (
 	NotScheduled              v1alpha1.Cause = "NotScheduled"
 	RancherWebhookNotRunning  v1alpha1.Cause = "RancherWebhookNotRunning"
 	PingHangs                 v1alpha1.Cause = "PingHangs"
+	ProxyHangs                v1alpha1.Cause = "ProxyHangs"
 	LargeAnswerHangs          v1alpha1.Cause = "LargeAnswerHangs"
 	CANotFetched              v1alpha1.Cause = "CANotFetched"
 )
@@ -130,6 +131,11 @@ var scriptRows = []Row{
 		Remedy: "See where a request from a pod stops. If no address is found, repair the cluster's DNS. If no connection is " +
 			"made, open the firewalls and network policies, or set a proxy. If it stops in the TLS handshake, lower the MTU of the " +
 			"pod network." + pingFromPod,
+	},
+	{
+		ID:     ProxyHangs,
+		Says:   "its start script gets no answer from {target}/ping through {proxy}",
+		Remedy: correctProxy,
 	},
 	{
 		ID: LargeAnswerHangs,

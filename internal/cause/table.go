@@ -58,7 +58,7 @@ var escapes = strings.NewReplacer(`\\\"`, `"`, `\"`, `"`, `\r`, " ", `\n`, " ")
 func (p Program) Explain(s Signal) Cause {
 	s.Text = escapes.Replace(text.Shorten(s.Text, maxLineBytes))
 	if strings.Contains(s.Text, curlError) {
-		p.Route = p.ScriptRoute
+		p = p.Script()
 	}
 	f := p.parse(s.Source, s.Text)
 	for _, row := range Table {
@@ -129,6 +129,7 @@ func (p Program) fill(row Row, s Signal, f Failure, groups []string) Cause {
 		"{1}", text.Short(groups[0]), "{2}", text.Short(groups[1]), "{3}", text.Short(groups[2]), "{4}", text.Short(groups[3]), "{quote}", quote,
 		"{target}", target, "{proxy}", proxy, "{api}", api, "{how}", f.how(), "{status}", fault.Status(f.Status),
 		"{namespace}", p.Namespace, "{name}", p.Name, "{log}", p.LogCommand(), "{trust}", p.Trust,
+		"{proxyVariable}", cmp.Or(p.Route.ProxyVariable, "HTTPS_PROXY"), "{noProxyVariable}", cmp.Or(p.Route.NoProxyVariable, "NO_PROXY"),
 		"{customization}", p.Customization+"."+p.Delivery,
 		"{variables}", cmp.Or(p.Variables, "the cluster's agent environment variables in Rancher")+"."+p.Delivery, "{delivery}", p.Delivery,
 		"{selector}", p.selector(), "{images}", cmp.Or(p.Images, "Rancher"), "{server}", p.Server(), "{curl}", p.curlCommand(),

@@ -80,7 +80,7 @@ func (s *startup) entrypoint() bool {
 func (s *startup) proxy(host string) string {
 	variable := func(name string) string { return cmp.Or(s.Env[name], s.Env[strings.ToUpper(name)]) }
 	for exempt := range strings.SplitSeq(variable("no_proxy"), ",") {
-		if exempt = strings.Trim(exempt, " ."); exempt == "*" || strings.HasSuffix("."+host, "."+exempt) {
+		if exempt = strings.Trim(exempt, " ."); variable("no_proxy") == "*" || strings.HasSuffix("."+host, "."+exempt) {
 			return ""
 		}
 	}

@@ -44,7 +44,7 @@ func unreachable(why cause.Cause) bool {
 	case cause.TimedOut, cause.NoRoute, cause.Refused:
 		return true
 	default:
-		return why.ID == cause.PingHangs || nameFails(why)
+		return pingHangs(why) || nameFails(why)
 	}
 }
 

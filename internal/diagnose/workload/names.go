@@ -29,7 +29,7 @@ func (s Snapshot) serverAddress() netip.Addr {
 
 // unresolved says why a name does not resolve in the pod.
 func (s Snapshot) unresolved(symptom cause.Cause, pod *corev1.Pod) cause.Cause {
-	hangs := symptom.ID == cause.PingHangs && !s.serverAddress().IsValid()
+	hangs := pingHangs(symptom) && s.ScriptRoute.NeedsDNS(s.Server())
 	if !nameFails(symptom) && !hangs {
 		return cause.Cause{}
 	}

@@ -26,13 +26,13 @@ func (s Snapshot) policyBlocks(symptom cause.Cause, pod *corev1.Pod) cause.Cause
 		return !slices.ContainsFunc(rules, func(rule networkingv1.NetworkPolicyEgressRule) bool { return mayAllow(rule, port, external, to) })
 	}
 	var blocked string
-	f, hangs := symptom.Failure, symptom.ID == cause.PingHangs
+	f, hangs := symptom.Failure, pingHangs(symptom)
 	switch {
-	case (nameFails(symptom) || hangs && !s.serverAddress().IsValid()) && lacks(dnsPort, false):
+	case (nameFails(symptom) || hangs && s.ScriptRoute.NeedsDNS(s.Server())) && lacks(dnsPort, false):
 		blocked = "DNS"
 	case nameFails(symptom):
 		return cause.Cause{}
-	case f.Layer == cause.Proxy || hangs && s.ScriptRoute.Proxied(s.Server()):
+	case atProxy(symptom):
 		if lacks(0, false) {
 			blocked = "its proxy"
 		}

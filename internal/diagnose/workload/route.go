@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora/remora/internal/cause"
+	"github.com/remora/remora/internal/rancher"
 )
 
 func proxyVariables(c corev1.Container) []corev1.EnvVar {
@@ -17,21 +18,28 @@ func proxyVariables(c corev1.Container) []corev1.EnvVar {
 // Routes says where a container's requests go. Go prefers the variables in upper case, and curl those in lower case.
 func (e Environment) Routes(c corev1.Container) (program, curl cause.Route) {
 	variables := e.Resolve(c)
-	first := func(names []string) (value string, unknown bool) {
+	value := func(name string) string {
+		value, _ := variables.Get(name).Found()
+		return value
+	}
+	first := func(names []string) (_ string, unknown bool) {
 		for _, name := range names {
-			variable := variables.Get(name)
-			if value, _ := variable.Found(); value != "" {
-				return value, unknown
+			if value(name) != "" {
+				return name, unknown
 			}
-			unknown = unknown || variable.Err() != nil
+			unknown = unknown || variables.Get(name).Err() != nil
 		}
 		return "", unknown
 	}
+	// An exemption has to reach both clients.
+	lists := slices.DeleteFunc([]string{"NO_PROXY", "no_proxy"}, func(name string) bool { return value(name) == "" })
 	route := func(proxyNames, noProxyNames []string) cause.Route {
 		proxy, proxyUnknown := first(proxyNames)
 		noProxy, noProxyUnknown := first(noProxyNames)
-		inSpec := slices.ContainsFunc(proxyVariables(c), func(v corev1.EnvVar) bool { return v.Value == proxy })
-		return cause.Route{Proxy: proxy, NoProxy: noProxy, Unknown: proxyUnknown || proxy != "" && noProxyUnknown, Unnamed: !inSpec}
+		return cause.Route{
+			Proxy: value(proxy), NoProxy: value(noProxy), ProxyVariable: proxy, NoProxyVariable: strings.Join(lists, " and "),
+			Unknown: proxyUnknown || proxy != "" && noProxyUnknown, Unnamed: value(proxy) != rancher.EnvValue(c.Env, proxy),
+		}
 	}
 	return route([]string{"HTTPS_PROXY", "https_proxy"}, []string{"NO_PROXY", "no_proxy"}),
 		route([]string{"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}, []string{"no_proxy", "NO_PROXY"}).AsCurl()
@@ -46,13 +54,15 @@ func (s Snapshot) WithProxy(sources Environment) Snapshot {
 	return s
 }
 
+func atProxy(why cause.Cause) bool {
+	return why.Failure.Layer == cause.Proxy || why.ID == cause.ProxyHangs
+}
+
 // noteScriptRoute is for a person who has exempted Rancher in a way that curl does not follow.
 func (s Snapshot) noteScriptRoute(why, symptom cause.Cause) cause.Cause {
-	atProxy := symptom.ID == cause.PingHangs || symptom.Failure.Layer == cause.Proxy && symptom.Failure.Peer == cause.Rancher
-	if !atProxy || !s.ScriptRoute.Proxied(s.Server()) || !s.Route.Direct(s.Server()) {
+	if !atProxy(symptom) || symptom.Failure.Peer == cause.OwnAPI || !s.ScriptRoute.Proxied(s.Server()) || !s.Route.Direct(s.Server()) {
 		return why
 	}
 	return why.Noting("curl in its start script uses a proxy for Rancher, and the agent itself does not",
-		"If Rancher needs no proxy, write its whole host name into NO_PROXY, and into no_proxy if that is set: curl ignores an entry "+
-			"with * or a port. Otherwise:")
+		"curl ignores an exemption that has * or a port, and prefers variables in lower case.")
 }

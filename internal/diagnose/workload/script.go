@@ -28,8 +28,11 @@ func (s Snapshot) hung() (why cause.Cause) {
 	if !running || s.age(c.State.Running.StartedAt) < patience(c) {
 		return why
 	}
+	pings := last.Has("INFO: Using resolv.conf", "WARN: Loopback address found")
 	switch {
-	case last.Has("INFO: Using resolv.conf", "WARN: Loopback address found"):
+	case pings && s.ScriptRoute.Proxied(s.Server()):
+		why = s.Script().Because(cause.ProxyHangs)
+	case pings:
 		why = s.Because(cause.PingHangs)
 	// Only a host name gets the line about its address.
 	case s.FetchesCA && (resolvesTo.MatchString(last.Text) || last.Has("/ping is accessible") && s.serverAddress().IsValid()):
@@ -40,6 +43,9 @@ func (s Snapshot) hung() (why cause.Cause) {
 	why.Passing = c.RestartCount == 0 && s.age(c.State.Running.StartedAt) < surelyHangsAfter
 	return why.Showing(last.Text)
 }
+
+// pingHangs reports whether the script's first request gets no answer.
+func pingHangs(why cause.Cause) bool { return why.ID == cause.PingHangs || why.ID == cause.ProxyHangs }
 
 // patience is short after a run that failed in about the time that curl waits, so that a restart does not hide the cause.
 func patience(c container) time.Duration {

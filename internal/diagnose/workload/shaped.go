@@ -26,7 +26,7 @@ const lowCPU, tinyCPU = 100, 50
 func (s Snapshot) limited(symptom cause.Cause, pod *corev1.Pod) cause.Cause {
 	limits := s.main(pod).Resources.Limits
 	cpu, name := limits.Cpu().MilliValue(), corev1.ResourceCPU
-	silent := !symptom.Known() || symptom.ID == cause.PingHangs || symptom.ID == cause.LargeAnswerHangs
+	silent := !symptom.Known() || pingHangs(symptom) || symptom.ID == cause.LargeAnswerHangs
 	var why cause.Cause
 	switch {
 	case symptom.ID == cause.OutOfMemory && !limits.Memory().IsZero():
@@ -109,7 +109,7 @@ func (s Snapshot) noteAdmission(why cause.Cause, pod *corev1.Pod) cause.Cause {
 		change = "set its limits"
 	case (why.ID == cause.MayNotWrite || why.ID == cause.MustNotRunAsRoot) && differs(live.SecurityContext, declared.SecurityContext):
 		change = "changed its securityContext"
-	case why.Failure.Layer == cause.Proxy && differs(proxyVariables(*live), proxyVariables(*declared)):
+	case atProxy(why) && differs(proxyVariables(*live), proxyVariables(*declared)):
 		change = "set its proxy variables"
 	// The sidecar of a service mesh takes over all connections.
 	case len(added) > 0 && (sidecarFails || why.Failure.Layer != 0 && !nameFails(why) && slices.ContainsFunc(added, isMesh)):

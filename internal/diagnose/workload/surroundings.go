@@ -134,7 +134,7 @@ func (s Snapshot) NeedsSurroundings(rollout []appsv1.DeploymentCondition) Surrou
 		return needs
 	}
 	needs.Node, needs.Usage, needs.Neighbours = pod.Spec.NodeName, s.Started(), true
-	needs.DNS = nameFails(symptom) || symptom.ID == cause.PingHangs
+	needs.DNS = nameFails(symptom) || pingHangs(symptom)
 	return needs
 }
 
