@@ -171,8 +171,7 @@ func (p *pass) take(ctx context.Context, step repair.Step, mayGoOn func() error,
 			}
 		})
 	}
-	// The results of a restore can wait: no limit counts them, and after a crash the objects show what was written.
-	if p.caller.Hurried && result.Complete && step.Action.Unlimited && !step.Disruptive() {
+	if p.caller.Hurried && result.Complete && step.ResultsCanWait() {
 		result.Store = store
 		return nil
 	}

@@ -182,6 +182,11 @@ func (s Step) Braked() []finding.Finding {
 // Disruptive reports whether the step could hurt a working agent.
 func (s Step) Disruptive() bool { return slices.ContainsFunc(s.Subjects, disruptive) }
 
+// ResultsCanWait is true of a restore. No limit counts its results, and after a crash the objects show what was written.
+func (s Step) ResultsCanWait() bool {
+	return s.Action.Unlimited && !s.Action.Destructive && !s.Disruptive()
+}
+
 // Covers reports whether the step has all subjects of the other step.
 func (s Step) Covers(other Step) bool {
 	return s.Action == other.Action && !slices.ContainsFunc(other.Subjects, func(f finding.Finding) bool {
