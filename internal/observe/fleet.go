@@ -107,12 +107,14 @@ func readFleetWorkload(ctx context.Context, child client.Reader, namespace strin
 	if !deployment.Absent() {
 		return convert(deployment, func(d *appsv1.Deployment) fleet.Workload {
 			w := view(d, d.Spec.Replicas, d.Status.ReadyReplicas, d.Spec.Template.Spec)
-			w.Conditions = d.Status.Conditions
+			w.Conditions, w.Rolling = d.Status.Conditions, podutil.Rolling(d)
 			return w
 		})
 	}
 	return convert(read.Get[appsv1.StatefulSet](ctx, child, namespace, fleet.AgentName), func(set *appsv1.StatefulSet) fleet.Workload {
-		return view(set, set.Spec.Replicas, set.Status.ReadyReplicas, set.Spec.Template.Spec)
+		w := view(set, set.Spec.Replicas, set.Status.ReadyReplicas, set.Spec.Template.Spec)
+		w.Rolling = set.Status.ObservedGeneration < set.Generation || set.Status.UpdatedReplicas != set.Status.Replicas
+		return w
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/klog/v2"
@@ -75,4 +76,9 @@ func Toleration(spec *corev1.PodSpec, taint corev1.Taint) *corev1.Toleration {
 		}
 	}
 	return nil
+}
+
+// Rolling reports whether the Deployment may still have a pod of an earlier template.
+func Rolling(d *appsv1.Deployment) bool {
+	return d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas != d.Status.Replicas
 }

@@ -70,10 +70,11 @@ var scenarios = []scenario{
 	{name: "pod", extra: true, damage: (*play).deletePods, starts: once},
 	{name: "token-rotation", prepare: (*play).needRotation, damage: (*play).rotateToken, starts: once},
 	// A pod for each of three settings, and Rancher's own. A pod can be replaced before it has started.
+	// Rancher can also apply its earlier manifest once more, when the tunnel comes back.
 	{
 		name: "wrong-proxy", prepare: (*play).needRanchersAgent, damage: (*play).mistypeProxy, crashes: true, changesCourse: true,
 		want: reasons{"AgentNotRunning", "AgentSettingsPending"}, may: reasons{"RancherDisconnected", "RepairHeld", fleetGetsProxy},
-		repairs: deliver, starts: between{3, 4},
+		repairs: deliver, starts: between{3, 5},
 	},
 	// The import manifest's pod, the same with its features, the corrected pod, and Rancher's own.
 	{

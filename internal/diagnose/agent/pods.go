@@ -23,9 +23,7 @@ const (
 
 // rolledOut reports whether only pods of the current spec are left, and one of them is available.
 func rolledOut(d *appsv1.Deployment) bool {
-	status := d.Status
-	return status.ObservedGeneration >= d.Generation && ptr.Deref(d.Spec.Replicas, 1) > 0 &&
-		status.UpdatedReplicas == status.Replicas && status.AvailableReplicas > 0
+	return !podutil.Rolling(d) && ptr.Deref(d.Spec.Replicas, 1) > 0 && d.Status.AvailableReplicas > 0
 }
 
 // RolledOut also waits for old pods that are shutting down, since one may still hold the tunnel.

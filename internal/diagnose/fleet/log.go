@@ -37,7 +37,7 @@ func (s *Snapshot) workload(now time.Time) workload.Snapshot {
 	program.CurlImage = text.Short(s.Rancher.Status.AgentImage)
 	pods := workload.Snapshot{Program: program, Container: AgentName, Signs: s.Signs, Pods: current, StuckAfter: s.StuckAfter, Skew: s.Skew}
 	pods.Worked = s.lastSeen()
-	pods.Declared = w.Containers
+	pods.Declared, pods.Rolling = w.Containers, w.Rolling
 	// An agent may check in between two crashes, so a check-in ends the errors only of an agent that has been silent since.
 	if !now.Before(s.silentAt()) {
 		pods.LastSuccess = s.lastSeen()

@@ -65,6 +65,8 @@ type Workload struct {
 	Containers []corev1.Container
 	// Unready is true if it has fewer ready pods than it is to have.
 	Unready bool
+	// Rolling is true if it may still have a pod of an earlier template.
+	Rolling bool
 }
 
 // Config is what a redeploy would give the agent.

@@ -55,7 +55,7 @@ func (c *Component) workload() Snapshot {
 		w.Namespace, w.Name, selector = c.Service.Namespace, c.Service.Name, c.Service.Spec.Selector
 	}
 	if d, ok := c.Deployment.Found(); ok {
-		w.Name, w.Declared = d.Name, podutil.Containers(d.Spec.Template.Spec)
+		w.Name, w.Declared, w.Rolling = d.Name, podutil.Containers(d.Spec.Template.Spec), podutil.Rolling(d)
 	}
 	w.Namespace, w.Name, w.Selector = text.Short(w.Namespace), text.Short(w.Name), text.Short(selector.String())
 	w.Customization = "the chart or manifest of " + w.Name

@@ -86,7 +86,7 @@ func (s Snapshot) limitRanges() string {
 // noteAdmission adds how a mutating webhook or policy has changed the pod, if that change can give the cause.
 func (s Snapshot) noteAdmission(why cause.Cause, pod *corev1.Pod) cause.Cause {
 	declared, live := named(s.Declared, s.Container), named(pod.Spec.Containers, s.Container)
-	if declared == nil || live == nil {
+	if declared == nil || live == nil || s.Rolling {
 		return why
 	}
 	var added []string

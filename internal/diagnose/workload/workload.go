@@ -19,6 +19,8 @@ type Snapshot struct {
 	Container string
 	// Pods is those of the current spec that are not shutting down.
 	Pods []*corev1.Pod
+	// Rolling is true if Pods may include a pod of an earlier template.
+	Rolling bool
 	// Declared is the containers of the pods' template.
 	Declared   []corev1.Container
 	StuckAfter time.Duration
