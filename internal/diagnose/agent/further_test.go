@@ -251,8 +251,10 @@ func TestAFaultIsFollowedToItsCause(t *testing.T) {
 		}), "QuotaRefuses", "set those resources.*Otherwise raise the quota", ""},
 		"a webhook sets the limit": {all(crashes(""), lastRun("OOMKilled", 137, time.Second), pod(limits("memory: 32Mi"))),
 			"OutOfMemory", "admission has set its limits", "LimitRange"},
-		"a template that has just changed is not admission's work": {all(crashes(""), lastRun("OOMKilled", 137, time.Second),
-			pod(limits("memory: 32Mi")), on(Ref, func(d *appsv1.Deployment) { d.Generation++ })), "OutOfMemory", "", "admission"},
+		"a template that has just changed is not admission's work": {all(disconnected, fails("Could not resolve proxy: old"),
+			pod(`spec: {containers: [{name: cluster-register, env: [{name: HTTPS_PROXY, value: "http://old:3128"}]}]}`),
+			on(Ref, func(d *appsv1.Deployment) { d.Generation++ }), logs(asksPing+
+				"ERROR: https://rancher.example.com/ping is not accessible (Could not resolve proxy: old)")), "ProxyFails", "", "admission"},
 		"a webhook hardens the pod": {all(crashes(asksCA+"mktemp: failed to create file via template '/tmp/tmp.X': Read-only file system"),
 			pod(`spec: {containers: [{name: cluster-register, securityContext: {readOnlyRootFilesystem: true}}]}`)),
 			"MayNotWrite", "admission has changed its securityContext", ""},
