@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/internal/cli/show"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 )
@@ -24,7 +25,7 @@ func unloadedChange(ctx context.Context, live client.Reader, server rancher.Serv
 	if !found {
 		return show.NotDone{}
 	}
-	if status := deployment.Status; status.ObservedGeneration < deployment.Generation || status.UpdatedReplicas < status.Replicas {
+	if podutil.Rolling(deployment) {
 		return show.NotDone{Why: "its rollout is in progress", Remedy: "Follow it: kubectl -n cattle-system rollout status deployment/rancher"}
 	}
 	mounted := func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == caSecret }

@@ -78,7 +78,10 @@ func Toleration(spec *corev1.PodSpec, taint corev1.Taint) *corev1.Toleration {
 	return nil
 }
 
+// Unobserved reports whether the Deployment's controller has yet to see its spec. Its status is then that of an earlier spec.
+func Unobserved(d *appsv1.Deployment) bool { return d.Status.ObservedGeneration < d.Generation }
+
 // Rolling reports whether the Deployment may still have a pod of an earlier template.
 func Rolling(d *appsv1.Deployment) bool {
-	return d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas != d.Status.Replicas
+	return Unobserved(d) || d.Status.UpdatedReplicas != d.Status.Replicas
 }

@@ -102,13 +102,14 @@ func (s *Snapshot) requestsFail(now time.Time) finding.Finding {
 	words, why := s.requestError()
 	logged := s.workload(now).Logged(tunnelEvent...)
 	blamed := logged.Known() && !logged.Passing
+	mayWait := !blamed && !s.accountTokenLost()
 	f, starting := s.connecting(s.runningSince().Add(max(s.ConnectGrace, leastGrace)), now)
 	returning, isReturning := s.reconnecting(now)
 	inTunnel := (why.ID == cause.NoTunnelSession || why.ID == cause.NoAnswerThroughTunnel) && (s.Rancher.Imported() || s.Through.OnlyUI)
 	switch {
-	case starting && !s.Through.Worked && !blamed && !s.accountTokenLost():
+	case starting && !s.Through.Worked && mayWait:
 		return f
-	case isReturning && !blamed && !s.accountTokenLost():
+	case isReturning && mayWait:
 		return returning
 	case inTunnel && blamed:
 		return logged.Support(finding.RancherDisconnected.On(s.rancherRef(), "%s. The agent's log says that %s.", fail, logged.What))

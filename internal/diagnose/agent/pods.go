@@ -104,7 +104,7 @@ func (s *Snapshot) runningSince() time.Time {
 func (s *Snapshot) PredatesCredentials(began time.Time) bool {
 	d, deployed := s.Deployment.Found()
 	secret, mounted := s.Credentials.Found()
-	if !deployed || !mounted || d.Status.ObservedGeneration < d.Generation {
+	if !deployed || !mounted || podutil.Unobserved(d) {
 		return false
 	}
 	written := cmp.Or(change.LastWritten(secret).Time, began.Add(s.Skew))
@@ -129,7 +129,7 @@ func (s *Snapshot) credentialsUnread() bool {
 func (s *Snapshot) predatesSecret() bool {
 	d, deployed := s.Deployment.Found()
 	secret, mounted := s.Credentials.Found()
-	return deployed && mounted && d.Status.ObservedGeneration >= d.Generation && s.hasOurToken() && s.runsSinceBefore(secret.CreationTimestamp)
+	return deployed && mounted && !podutil.Unobserved(d) && s.hasOurToken() && s.runsSinceBefore(secret.CreationTimestamp)
 }
 
 // runsSinceBefore reports whether the container of a current pod has run since before that time of the child.

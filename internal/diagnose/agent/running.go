@@ -18,7 +18,7 @@ import (
 func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	d, ok := s.Deployment.Found()
 	if !ok || !s.podsKnown() || ptr.Deref(d.Spec.Replicas, 1) == 0 || d.DeletionTimestamp != nil ||
-		d.Status.ObservedGeneration < d.Generation {
+		podutil.Unobserved(d) {
 		return nil
 	}
 	w := s.workload(now)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
@@ -142,7 +143,7 @@ const RestartAnnotation = "kubectl.kubernetes.io/restartedAt"
 func serviceAccountReplaced(s *Snapshot, _ time.Time) []finding.Finding {
 	d, _, ok := s.Agent()
 	account, exists := s.ServiceAccount.Found()
-	if !ok || !exists || !s.needs(account) || d.Status.ObservedGeneration < d.Generation ||
+	if !ok || !exists || !s.needs(account) || podutil.Unobserved(d) ||
 		d.Spec.Template.Annotations[RestartAnnotation] == restartStamp(account) {
 		return nil
 	}
