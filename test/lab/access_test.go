@@ -5,6 +5,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -118,6 +119,32 @@ func TestResetClearsWhatBlocksANamespace(t *testing.T) {
 	s.Must(c.Child.Server.Reset(ctx))
 	g.Expect(namespaces.List(ctx, metav1.ListOptions{})).To(HaveField("Items", HaveLen(4)))
 	g.Expect(c.Child.Agent(ctx)).Error().To(MatchError(apierrors.IsNotFound, "not found"))
+}
+
+func TestResetEndsAnAdmissionPolicyAtOnce(t *testing.T) {
+	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
+	child := s.NewChild()
+	name := metav1.ObjectMeta{Name: "refuse"}
+	s.Must(child.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
+			RuleWithOperations: admissionv1.RuleWithOperations{
+				Operations: []admissionv1.OperationType{admissionv1.Create},
+				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"namespaces"}},
+			},
+		}}},
+		Validations: []admissionv1.Validation{{Expression: "false"}},
+	}}))
+	s.Must(child.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{
+		ObjectMeta: name,
+		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: name.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		},
+	}))
+	create := func() error { return child.Client.Create(ctx, &corev1.Namespace{ObjectMeta: name}, client.DryRunAll) }
+	g.Eventually(create).Should(MatchError(ContainSubstring("denied request")))
+
+	s.Must(child.Server.Reset(ctx))
+	g.Expect(create()).To(Succeed())
 }
 
 func TestRemovalCleansTheChild(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -80,7 +81,17 @@ func (s *Server) Reset(ctx context.Context) error {
 	if err := s.Start(ctx); err != nil {
 		return err
 	}
-	return s.purge(ctx, "", func(o object) bool { return !s.baseline.Has(o.String()) && !o.ownedByControlPlane() })
+	hadAdmission := false
+	err := s.purge(ctx, "", func(o object) bool {
+		doomed := !s.baseline.Has(o.String()) && !o.ownedByControlPlane()
+		hadAdmission = hadAdmission || doomed && o.resource.Group == admissionv1.GroupName
+		return doomed
+	})
+	if err != nil || !hadAdmission {
+		return err
+	}
+	// Admission goes on enforcing a deleted policy or webhook for up to a second, and no request tells when that has ended.
+	return s.Restart(ctx)
 }
 
 // WipeNamespace deletes a namespace and its contents at once, whatever their finalizers.
