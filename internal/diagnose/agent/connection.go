@@ -150,7 +150,12 @@ func (s *Snapshot) disconnected(now time.Time) finding.Finding {
 	}
 	f := finding.RancherDisconnected.On(s.rancherRef(),
 		"Rancher says that the cluster is not connected. Rancher answers, and the agent's %s are right", verified)
+	d, _ := s.Deployment.Found()
 	switch {
+	case podutil.Unobserved(d):
+		f.Message += "; Kubernetes has not begun the rollout of its current spec."
+		f.Remedy = "If this lasts, check the downstream cluster's kube-controller-manager, which starts each rollout." +
+			finding.InDownstream + "kubectl -n kube-system get lease kube-controller-manager -o yaml."
 	case why.Known():
 		f.Message += "; its pod is ready, and its log says that " + why.What + "."
 	case !s.RolledOut():

@@ -46,7 +46,6 @@ func (s *Snapshot) workload(now time.Time) workload.Snapshot {
 	}
 	if deployed {
 		w.Declared = podutil.Containers(d.Spec.Template.Spec)
-		w.Rolling = podutil.Unobserved(d) // After that, the revisions tell the pods apart.
 		w.CurlImage = text.Short(container.Image)
 	}
 	w.FetchesCA, w.RancherHasCA = checksum != "", s.Server.CAChecksum() != ""

@@ -49,10 +49,11 @@ func (s *Snapshot) RollingSince() (time.Time, bool) {
 	return since, true
 }
 
-// podsKnown is true without the ReplicaSets where the Deployment says that all its pods are current.
+// podsKnown reports whether the pods of the current spec can be told from the others. They cannot until the Deployment's
+// controller has seen that spec. The ReplicaSets are not needed where the Deployment says that all its pods are current.
 func (s *Snapshot) podsKnown() bool {
 	d, deployed := s.Deployment.Found()
-	return deployed && s.Pods.Exists() && (s.ReplicaSets.Exists() || rolledOut(d))
+	return deployed && !podutil.Unobserved(d) && s.Pods.Exists() && (s.ReplicaSets.Exists() || rolledOut(d))
 }
 
 // currentPods leaves out the pods that are shutting down or belong to an earlier spec.
@@ -100,11 +101,10 @@ func (s *Snapshot) runningSince() time.Time {
 }
 
 // PredatesCredentials reports whether a pod of the current spec may have read its Secret before Remora wrote that,
-// which was not before began. Until the Deployment's controller has seen the spec, it is not known which pods are current.
+// which was not before began.
 func (s *Snapshot) PredatesCredentials(began time.Time) bool {
-	d, deployed := s.Deployment.Found()
 	secret, mounted := s.Credentials.Found()
-	if !deployed || !mounted || podutil.Unobserved(d) {
+	if !mounted {
 		return false
 	}
 	written := cmp.Or(change.LastWritten(secret).Time, began.Add(s.Skew))
@@ -127,9 +127,8 @@ func (s *Snapshot) credentialsUnread() bool {
 
 // predatesSecret reports whether a current pod has run since before its Secret was created, and so has an earlier Secret's token.
 func (s *Snapshot) predatesSecret() bool {
-	d, deployed := s.Deployment.Found()
 	secret, mounted := s.Credentials.Found()
-	return deployed && mounted && !podutil.Unobserved(d) && s.hasOurToken() && s.runsSinceBefore(secret.CreationTimestamp)
+	return mounted && s.hasOurToken() && s.runsSinceBefore(secret.CreationTimestamp)
 }
 
 // runsSinceBefore reports whether the container of a current pod has run since before that time of the child.

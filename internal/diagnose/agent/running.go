@@ -17,8 +17,7 @@ import (
 
 func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	d, ok := s.Deployment.Found()
-	if !ok || !s.podsKnown() || ptr.Deref(d.Spec.Replicas, 1) == 0 || d.DeletionTimestamp != nil ||
-		podutil.Unobserved(d) {
+	if !ok || !s.podsKnown() || ptr.Deref(d.Spec.Replicas, 1) == 0 || d.DeletionTimestamp != nil {
 		return nil
 	}
 	w := s.workload(now)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/finding"
-	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/text"
 )
@@ -143,8 +142,7 @@ const RestartAnnotation = "kubectl.kubernetes.io/restartedAt"
 func serviceAccountReplaced(s *Snapshot, _ time.Time) []finding.Finding {
 	d, _, ok := s.Agent()
 	account, exists := s.ServiceAccount.Found()
-	if !ok || !exists || !s.needs(account) || podutil.Unobserved(d) ||
-		d.Spec.Template.Annotations[RestartAnnotation] == restartStamp(account) {
+	if !ok || !exists || !s.needs(account) || d.Spec.Template.Annotations[RestartAnnotation] == restartStamp(account) {
 		return nil
 	}
 	for _, pod := range s.currentPods() {

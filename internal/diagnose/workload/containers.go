@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/text"
@@ -66,6 +67,18 @@ func (s Snapshot) first(match func(container) bool) (container, bool) {
 // own leaves out a sidecar, whose errors say nothing of the way to Rancher.
 func (s Snapshot) own(c container) bool {
 	return c.Name == s.Container || strings.HasPrefix(c.Name, s.Name)
+}
+
+// seenFrom leaves out what does not hold for a sidecar. A sidecar does not talk to Rancher, and has settings of its own.
+func (s Snapshot) seenFrom(c container) Snapshot {
+	if !s.own(c) {
+		origin := "the manifest or the mutating webhook that adds " + c.String()
+		s.Program = cause.Program{
+			Namespace: s.Namespace, Name: s.Name, Selector: s.Selector, API: s.API, CurlImage: s.CurlImage, Secrets: s.Secrets, Now: s.Now,
+			Customization: origin, Images: origin, Variables: origin,
+		}
+	}
+	return s
 }
 
 func (s Snapshot) atWork(c container) bool { return s.own(c) && c.State.Running != nil }

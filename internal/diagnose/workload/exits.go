@@ -61,11 +61,7 @@ func (s Snapshot) ended(c container, log string, logErr error) cause.Cause {
 	if strings.HasPrefix(log, "unable to retrieve container logs") { // The kubelet's words, and not the container's.
 		log = ""
 	}
-	program := s.Program
-	if !s.own(c) { // A sidecar has other variables, and does not talk to Rancher.
-		program.Servers, program.Route.Proxy = nil, ""
-	}
-	why := program.Ended(cause.Lines(log+"\n"+exit.Message, s.Now).Current(s.LastSuccess), state.Known())
+	why := s.Ended(cause.Lines(log+"\n"+exit.Message, s.Now).Current(s.LastSuccess), state.Known())
 	ends, command := fmt.Sprintf("it ends with exit code %d", exit.ExitCode), finding.InDownstream+s.LogCommand()+"."
 	if !s.crashing(c) { // During a back-off, the run that failed is the current run, and the run before it may be gone.
 		command = finding.InDownstream + s.LogCommand() + " --previous."

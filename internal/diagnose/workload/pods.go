@@ -26,7 +26,7 @@ func (s Snapshot) NotRunning(rollout []appsv1.DeploymentCondition) (why cause.Ca
 	for _, pod := range s.Pods {
 		why = cause.First(why, s.unschedulable(pod))
 		for _, c := range s.containers(pod) {
-			why = cause.First(why, s.containerFault(c))
+			why = cause.First(why, s.seenFrom(c).containerFault(c))
 		}
 	}
 	why = cause.First(why, s.refused(rollout))
