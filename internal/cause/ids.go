@@ -17,6 +17,8 @@ const (
 	OutOfMemory             v1alpha1.Cause = "OutOfMemory"
 	BackOffOutlastsCause    v1alpha1.Cause = "BackOffOutlastsCause"
 	ServiceAccountForbidden v1alpha1.Cause = "ServiceAccountForbidden"
+	RolloutNotBegun         v1alpha1.Cause = "RolloutNotBegun"
+	SidecarFails            v1alpha1.Cause = "SidecarFails"
 	RolloutPaused           v1alpha1.Cause = "RolloutPaused"
 	SpecIncomplete          v1alpha1.Cause = "SpecIncomplete"
 	FleetCRDMissing         v1alpha1.Cause = "FleetCRDMissing"

@@ -272,6 +272,20 @@ var podRows = []Row{
 		Example: "DeploymentPaused: Deployment is paused",
 	},
 	{
+		ID:   RolloutNotBegun,
+		Says: "Kubernetes has not begun its rollout",
+		Remedy: "If this lasts, check the downstream cluster's kube-controller-manager, which begins each rollout. In the " +
+			"downstream cluster: kubectl -n kube-system get lease kube-controller-manager -o yaml.",
+		Example: "generation: 5, observedGeneration: 4",
+	},
+	{
+		ID:   SidecarFails,
+		Says: "container {1}, which was added to the pod, fails",
+		Remedy: "Correct or remove that container in the manifest or the mutating webhook that adds it. Its state, Events and " +
+			"log say why it fails." + showPods,
+		Example: "istio-proxy: CrashLoopBackOff", Values: []string{"istio-proxy"},
+	},
+	{
 		ID:   SpecIncomplete,
 		Says: "the Deployment lacks something that every agent needs",
 		Remedy: "Put it back, or delete the Deployment, and it is restored. In the downstream cluster: kubectl -n {namespace} " +

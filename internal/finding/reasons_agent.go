@@ -143,7 +143,8 @@ var (
 		Condition: v1alpha1.AgentHealthyCondition,
 		Meaning: "The Deployment has no ready pod of its current spec. " +
 			"The message names the cause: admission, quota, scheduling, image pull, an Event, memory, a panic, or a request that fails. " +
-			"An error that Remora does not know is in the evidence. A rollout in progress is not reported.",
+			"An error that Remora does not know is in the evidence. A rollout in progress is not reported. " +
+			"It is a Warning where only a sidecar fails, or where a rollout does not go on and the earlier pod still works.",
 		Remedy: podDoesNotRun + DescribeCommand,
 	}
 	CleanupInProgress = &Entry{

@@ -26,7 +26,7 @@ func backingOff(failure edit) edit {
 		c.LastTerminationState = exited("Error", 1, time.Second, time.Minute)
 	}), func(w *world) {
 		w.Return.Answers = true
-		w.pods[0].OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", UID: "set", Controller: new(true)}}
+		owned(w)
 		w.objects[Ref].(*appsv1.Deployment).Status.AvailableReplicas = 0
 	})
 }
@@ -118,7 +118,7 @@ func TestABackOffIsEndedOnlyAfterASignThatFitsTheFailure(t *testing.T) {
 		"and one that the kubelet is about to start": {all(outage, failedAgo(298*time.Second)), true, false},
 		"and one whose status is stale":              {all(outage, failedAgo(time.Hour)), true, false},
 		"and a paused agent":                         {all(outage, on(Ref, func(d *appsv1.Deployment) { d.Spec.Paused = true })), true, false},
-		"and an agent with a fault of its own":       {all(outage, env(rancher.EnvFeatures, "fleet=maybe")), true, false},
+		"and an agent with a fault of its own":       {all(env(rancher.EnvFeatures, "fleet=maybe"), outage), true, false},
 
 		"CoreDNS has become ready":    {all(unresolved, dnsReady(recently)), true, true},
 		"CoreDNS was ready all along": {all(unresolved, dnsReady(earlier)), false, false},
@@ -142,9 +142,6 @@ func TestABackOffIsEndedOnlyAfterASignThatFitsTheFailure(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, w := NewWithT(t), healthy("v2.15.1", tc.edit)
 			s := w.snapshot()
-			s.ReplicaSets = read.Found(&appsv1.ReplicaSetList{Items: []appsv1.ReplicaSet{{ObjectMeta: metav1.ObjectMeta{
-				UID: "set", OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}},
-			}}}})
 			findings, step := Decide(s, noon, w.manifest)
 			f := findings[len(findings)-1]
 			g.Expect(f.Reason).To(BeEquivalentTo("AgentNotRunning"))

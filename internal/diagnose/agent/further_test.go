@@ -19,7 +19,6 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/diagnose/workload"
-	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/rancher"
 	"github.com/remora/remora/internal/read"
 )
@@ -48,9 +47,6 @@ func pod(document string) edit {
 		utilruntime.Must(yaml.Unmarshal([]byte(document), &w.pods[0]))
 	}
 }
-
-// inSidecar moves the fault of the pod's container to a sidecar.
-func inSidecar(w *world) { w.pods[0].Status.ContainerStatuses[0].Name = "shipper" }
 
 func component(pod string) *workload.Component {
 	c := &workload.Component{Clock: workload.Clock{Now: noon, StuckAfter: time.Minute}, Pods: read.Found(&corev1.PodList{})}
@@ -239,13 +235,6 @@ func TestAFaultIsFollowedToItsCause(t *testing.T) {
 			"PingHangs", "", "its proxy"},
 		"the remedy names the variables in effect": {all(proxy, env("https_proxy", "http://other:1"), env("NO_PROXY", "a"), env("no_proxy", "b"),
 			fails("Could not resolve proxy: other"), plain), "ProxyFails", "proxy other:1.*Correct https_proxy.*to NO_PROXY and no_proxy", ""},
-		"a sidecar does not have the agent's variables": {all(proxy, env("no_proxy", "a"), plain,
-			crashes(`level=fatal msg="Get \"https://10.43.0.1:443/api\": proxyconnect tcp: dial tcp 192.0.2.9:3128: i/o timeout"`),
-			inSidecar), "OwnAPIBehindProxy", "NO_PROXY in the manifest.*container shipper", "no_proxy|Rancher|delivers"},
-		"nor the agent's limits": {all(plain, crashes(""), lastRun("OOMKilled", 137, time.Second), inSidecar),
-			"OutOfMemory", "limit in the manifest.*container shipper", "Rancher|delivers"},
-		"nor the agent's image": {all(plain, disconnected, waits("ImagePullBackOff"), inSidecar),
-			"", "override in the manifest.*container shipper", "Rancher|delivers"},
 		"and the dialed port shows the proxy": {all(proxy, unreadSource, crashes(`level=error msg="Failed to connect to proxy" `+
 			`error="dial tcp 192.0.2.9:3128: connect: connection refused"`), plain), "ProxyFails", "", ""},
 		"a policy for other pods is not": {all(timedOut, plain, policy(`{podSelector: {matchLabels: {a: b}}, policyTypes: [Egress]}`)),
@@ -315,21 +304,6 @@ func TestAFaultIsFollowedToItsCause(t *testing.T) {
 			g.Expect(f.Remedy).To(MatchRegexp(`In the (downstream|management) cluster\S* ?\S*: kubectl `))
 		})
 	}
-}
-
-func TestAPodSaysNothingOfASpecThatKubernetesHasNotSeen(t *testing.T) {
-	g := NewWithT(t)
-	w := healthy("v2.15.0", disconnected, ping("Could not resolve proxy: old"), pod(`{}`), on(Ref, func(d *appsv1.Deployment) { d.Generation++ }))
-	s := w.snapshot()
-	g.Expect(s.NeedsSigns(noon)).To(BeZero())
-	g.Expect(s.WaitingPod(noon)).To(BeNil())
-	g.Expect(s.Crashing(noon)).To(BeFalse())
-
-	w.Signs = workload.Signs{}
-	g.Expect(w.findings()).To(ConsistOf(HaveField("Reason", finding.AgentConnecting.Reason)))
-	w.StuckAfter, w.ConnectGrace = 0, 0
-	g.Expect(w.findings()).To(ConsistOf(And(HaveField("Reason", finding.RancherDisconnected.Reason), HaveField("Cause", BeEmpty()),
-		HaveField("Message", ContainSubstring("has not begun the rollout")), HaveField("Remedy", ContainSubstring("kube-controller-manager")))))
 }
 
 func TestOnlyTroubleCostsFurtherReads(t *testing.T) {

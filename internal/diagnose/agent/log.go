@@ -38,6 +38,7 @@ func (s *Snapshot) workload(now time.Time) workload.Snapshot {
 	w := workload.Snapshot{
 		Program: program, Container: rancher.AgentContainer, Signs: s.Signs, Pods: s.currentPods(), StuckAfter: s.StuckAfter, Skew: s.Skew,
 	}
+	w.Helpers = []string{rancher.AssetsContainer}
 	if (s.Through.UID != "" || s.Through.Worked) && !s.LeadsElsewhere() && s.RolledOut() {
 		w.Worked = now.Add(s.Skew + time.Minute) // The request was made after the pods were read.
 	}

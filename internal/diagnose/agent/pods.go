@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -42,18 +43,17 @@ func (s *Snapshot) RollingSince() (time.Time, bool) {
 	if !ok || ptr.Deref(d.Spec.Replicas, 1) == 0 || s.RolledOut() {
 		return time.Time{}, false
 	}
-	since := s.ourTime(d.CreationTimestamp)
+	since := s.specWritten(d)
 	for _, c := range d.Status.Conditions {
 		since = timeutil.Latest(since, s.ourTime(c.LastUpdateTime))
 	}
 	return since, true
 }
 
-// podsKnown reports whether the pods of the current spec can be told from the others. They cannot until the Deployment's
-// controller has seen that spec. The ReplicaSets are not needed where the Deployment says that all its pods are current.
+// podsKnown is true without the ReplicaSets where the Deployment says that all its pods are current.
 func (s *Snapshot) podsKnown() bool {
 	d, deployed := s.Deployment.Found()
-	return deployed && !podutil.Unobserved(d) && s.Pods.Exists() && (s.ReplicaSets.Exists() || rolledOut(d))
+	return deployed && s.Pods.Exists() && (s.ReplicaSets.Exists() || rolledOut(d))
 }
 
 // currentPods leaves out the pods that are shutting down or belong to an earlier spec.
@@ -67,10 +67,30 @@ func (s *Snapshot) currentPods() []*corev1.Pod {
 		owner := metav1.GetControllerOf(pod)
 		return listed && owner != nil && !slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool {
 			return set.UID == owner.UID && metav1.IsControlledBy(&set, d) &&
-				set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation]
+				set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation] && hasTemplate(&set, d)
 		})
 	}
 	return slices.DeleteFunc(podutil.Staying(s.Pods), outdated)
+}
+
+// hasTemplate compares as the Deployment's controller does. The revision changes only when that controller begins a rollout.
+func hasTemplate(set *appsv1.ReplicaSet, d *appsv1.Deployment) bool {
+	got, want := set.Spec.Template.DeepCopy(), d.Spec.Template.DeepCopy()
+	delete(got.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	delete(want.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	return equality.Semantic.DeepEqual(got, want)
+}
+
+// inPlace reports whether the agent runs in all pods, and with its current spec. A sidecar can keep such a rollout from ending.
+func (s *Snapshot) inPlace() bool {
+	running := slices.DeleteFunc(s.currentPods(), func(pod *corev1.Pod) bool { return !agentStatus(pod).Ready })
+	return s.RolledOut() || len(running) > 0 && len(running) == len(podutil.All(s.Pods))
+}
+
+// specWritten is when, by our clock, the Deployment was last written other than by its controller.
+func (s *Snapshot) specWritten(d *appsv1.Deployment) time.Time {
+	_, at := change.LastWrite(d, func(e change.Entry) bool { return e.Subresource != "status" })
+	return timeutil.Latest(s.ourTime(d.CreationTimestamp), s.ourTime(at))
 }
 
 func agentStatus(pod *corev1.Pod) corev1.ContainerStatus {

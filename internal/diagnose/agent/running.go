@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/cause"
+	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
@@ -22,12 +24,20 @@ func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	}
 	w := s.workload(now)
 	why := cause.First(incomplete(w.Program, rancher.Container(&d.Spec.Template.Spec)), w.NotRunning(d.Status.Conditions))
-	if !why.Known() && !slices.ContainsFunc(w.Pods, podutil.Ready) {
-		why = stalled(w.Program, d)
+	notRunning := func(why cause.Cause) finding.Finding {
+		return why.Support(finding.AgentNotRunning.On(Ref, "The agent has no ready pod of its current spec: %s.", why.What))
 	}
 	if why.Known() {
-		f := why.Support(finding.AgentNotRunning.On(Ref, "The agent has no ready pod of its current spec: %s.", why.What))
-		return one(s.sinceFailure(f, now))
+		return one(s.sinceFailure(notRunning(why), now))
+	}
+	if why := s.stalled(w, d); why.Known() && s.Serves(now) {
+		return one(notRunning(why).As(v1alpha1.SeverityWarning))
+	} else if why.Known() {
+		return one(notRunning(why))
+	}
+	if why := w.Sidecar(); why.Known() {
+		return one(why.Support(finding.AgentNotRunning.On(Ref, "The agent runs, but its pod does not stay ready: %s.", why.What)).
+			As(v1alpha1.SeverityWarning))
 	}
 	if why, over := w.Restarting(); why.Known() {
 		return one(why.Support(finding.AgentRestarting.On(Ref, "The agent is ready now, but does not last: %s.", why.What)).Until(over))
@@ -57,8 +67,12 @@ func incomplete(agent cause.Program, container *corev1.Container) cause.Cause {
 }
 
 // stalled finds a rollout that does not go on, with nothing better to blame.
-func stalled(agent cause.Program, d *appsv1.Deployment) cause.Cause {
+func (s *Snapshot) stalled(agent workload.Snapshot, d *appsv1.Deployment) cause.Cause {
+	const toBegin = 30 * time.Second
 	switch {
+	case slices.ContainsFunc(agent.Pods, mayServe):
+	case podutil.Unobserved(d) && agent.Now.Sub(s.specWritten(d)) > toBegin:
+		return agent.Because(cause.RolloutNotBegun)
 	case d.Spec.Paused:
 		return agent.Because(cause.RolloutPaused)
 	case slices.ContainsFunc(d.Status.Conditions,

@@ -47,6 +47,7 @@ type world struct {
 	Snapshot
 	objects map[string]client.Object
 	pods    []corev1.Pod
+	sets    []appsv1.ReplicaSet
 }
 
 type edit func(*world)
@@ -122,7 +123,7 @@ func (w *world) snapshot() *Snapshot {
 	s.Validating = get[*admissionv1.ValidatingWebhookConfiguration](w, "ValidatingWebhookConfiguration rancher.cattle.io")
 	s.WebhookService = get[*corev1.Service](w, "Service cattle-system/rancher-webhook")
 	s.WebhookDeployment = get[*appsv1.Deployment](w, "Deployment cattle-system/rancher-webhook")
-	s.Pods, s.ReplicaSets = read.Found(&corev1.PodList{Items: w.pods}), read.Found(&appsv1.ReplicaSetList{})
+	s.Pods, s.ReplicaSets = read.Found(&corev1.PodList{Items: w.pods}), read.Found(&appsv1.ReplicaSetList{Items: w.sets})
 	jobs := &batchv1.JobList{}
 	if job, ok := w.objects["Job default/cattle-cleanup-x"].(*batchv1.Job); ok {
 		jobs.Items = append(jobs.Items, *job)

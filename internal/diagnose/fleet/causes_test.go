@@ -55,6 +55,11 @@ func TestEachCauseRestsOnItsEvidence(t *testing.T) {
 			logs("panic: leaseDuration must be greater than renewDeadline")),
 			"FleetAgentNotRunning/ FleetAgentSilent/", "init container fleet-agent-register keeps crashing: it panics.*leaseDuration",
 			"no running pod"},
+		"a sidecar stops no bundle": {healthy(crashing("shipper", false), func(s *Snapshot) {
+			pods, _ := s.Pods.Found()
+			status := &pods.Items[0].Status
+			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: AgentName, Ready: true})
+		}), "FleetAgentNotRunning/", "^Warning.*container shipper", "no bundle"},
 		"F49 at a single look": {
 			healthy(unregistered, justMade, logs(lostBootstrap)), "FleetRegistrationFailing/", "^Warning.*cannot register.*not found",
 			"would change nothing",

@@ -117,6 +117,9 @@ func agentNotRunning(s *Snapshot, v *finding.Verdict, now time.Time) {
 	} else if why, over := pods.Restarting(); why.Known() {
 		f := finding.FleetAgentNotRunning.On(w.Ref, "The Fleet agent is ready now, but does not last: %s.", why.What)
 		v.Add(why.Support(look(f)).As(v1alpha1.SeverityWarning).Until(over))
+	} else if why := pods.Sidecar(); why.Known() {
+		f := finding.FleetAgentNotRunning.On(w.Ref, "The Fleet agent runs, but its pod does not stay ready: %s.", why.What)
+		v.Add(why.Support(f).As(v1alpha1.SeverityWarning))
 	}
 }
 

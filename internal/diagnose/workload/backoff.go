@@ -38,7 +38,7 @@ func (s Snapshot) Crashing() bool {
 // WaitingPod is the pod that Signs.Log is from, if that pod only waits out a back-off and would be replaced. Otherwise it is nil.
 func (s Snapshot) WaitingPod() *corev1.Pod {
 	c, ok := s.first(s.crashing)
-	if !ok || !s.own(c) || podutil.Ready(c.pod) || metav1.GetControllerOf(c.pod) == nil || c.exit().FinishedAt.Time.IsZero() ||
+	if !ok || podutil.Ready(c.pod) || metav1.GetControllerOf(c.pod) == nil || c.exit().FinishedAt.Time.IsZero() ||
 		slices.ContainsFunc(s.containers(c.pod), s.atWork) {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (s Snapshot) nextStart(c container) time.Time {
 func (s Snapshot) lastFailure() (last time.Time) {
 	for _, pod := range s.Pods {
 		for _, c := range s.containers(pod) {
-			if exit := c.exit(); s.own(c) && exit.ExitCode != 0 && exit.FinishedAt.After(last) {
+			if exit := c.exit(); exit.ExitCode != 0 && exit.FinishedAt.After(last) {
 				last = exit.FinishedAt.Time
 			}
 		}
@@ -71,7 +71,7 @@ func (s Snapshot) lastFailure() (last time.Time) {
 // Where the cause has gone, the finding is about the back-off, and the log is only evidence of the past.
 func (s Snapshot) SinceFailure(f finding.Finding, memory finding.Memory) finding.Finding {
 	c, crashing := s.first(s.crashing)
-	if !crashing || !s.own(c) {
+	if !crashing {
 		return f
 	}
 	failure := lastRun{container: c, why: s.exits(c, s.Log, s.LogErr), ended: s.lastFailure()}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/finding"
 	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/text"
@@ -38,19 +37,21 @@ func (c container) waiting() corev1.ContainerStateWaiting {
 	return ptr.Deref(c.State.Waiting, corev1.ContainerStateWaiting{})
 }
 
-// containers lists init containers, then the agent's own, then any sidecar.
-func (s Snapshot) containers(pod *corev1.Pod) (all []container) {
-	for _, status := range pod.Status.InitContainerStatuses {
-		all = append(all, container{status, pod, true})
-	}
-	for _, own := range []bool{true, false} {
-		for _, status := range pod.Status.ContainerStatuses {
-			if (status.Name == s.Container) == own {
-				all = append(all, container{status, pod, false})
-			}
-		}
+func (c container) notCreated() bool {
+	return strings.HasPrefix(c.waiting().Reason, "CreateContainer") || c.waiting().Reason == "RunContainerError"
+}
+
+// allContainers lists the init containers, and then the others.
+func allContainers(pod *corev1.Pod) (all []container) {
+	for i, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		all = append(all, container{status, pod, i < len(pod.Status.InitContainerStatuses)})
 	}
 	return all
+}
+
+// containers leaves out the sidecars.
+func (s Snapshot) containers(pod *corev1.Pod) []container {
+	return slices.DeleteFunc(allContainers(pod), func(c container) bool { return !s.own(c) })
 }
 
 func (s Snapshot) first(match func(container) bool) (container, bool) {
@@ -64,33 +65,20 @@ func (s Snapshot) first(match func(container) bool) (container, bool) {
 	return container{}, false
 }
 
-// own leaves out a sidecar, whose errors say nothing of the way to Rancher.
 func (s Snapshot) own(c container) bool {
-	return c.Name == s.Container || strings.HasPrefix(c.Name, s.Name)
+	return c.Name == s.Container || strings.HasPrefix(c.Name, s.Name) || slices.Contains(s.Helpers, c.Name)
 }
 
-// seenFrom leaves out what does not hold for a sidecar. A sidecar does not talk to Rancher, and has settings of its own.
-func (s Snapshot) seenFrom(c container) Snapshot {
-	if !s.own(c) {
-		origin := "the manifest or the mutating webhook that adds " + c.String()
-		s.Program = cause.Program{
-			Namespace: s.Namespace, Name: s.Name, Selector: s.Selector, API: s.API, CurlImage: s.CurlImage, Secrets: s.Secrets, Now: s.Now,
-			Customization: origin, Images: origin, Variables: origin,
-		}
-	}
-	return s
-}
-
-func (s Snapshot) atWork(c container) bool { return s.own(c) && c.State.Running != nil }
+func (s Snapshot) atWork(c container) bool { return c.State.Running != nil }
 
 // Started reports whether the agent's program has run in one of its pods.
 func (s Snapshot) Started() bool {
-	_, started := s.first(func(c container) bool { return s.atWork(c) || s.own(c) && s.crashing(c) })
+	_, started := s.first(func(c container) bool { return s.atWork(c) || s.crashing(c) })
 	return started
 }
 
 func (s Snapshot) works(c container) bool {
-	return s.atWork(c) && !s.Worked.IsZero() && !s.Worked.Before(c.State.Running.StartedAt.Time)
+	return s.own(c) && s.atWork(c) && !s.Worked.IsZero() && !s.Worked.Before(c.State.Running.StartedAt.Time)
 }
 
 // crashWindow is the longest run that still counts as part of a crash loop.
@@ -131,12 +119,15 @@ func (s Snapshot) steadyAt(c container) time.Time {
 }
 
 func (s Snapshot) restarting(c container) bool {
-	return s.own(c) && !s.crashing(c) && s.Now.Before(s.steadyAt(c))
+	return !s.crashing(c) && s.Now.Before(s.steadyAt(c))
 }
 
-// running reports whether a pod is ready, and not merely between two crashes.
+// running reports whether the agent is ready in a pod, and not merely between two crashes. Its sidecars need not be ready.
 func (s Snapshot) running() bool {
 	return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool {
-		return podutil.Ready(pod) && !slices.ContainsFunc(s.containers(pod), func(c container) bool { return s.own(c) && s.crashing(c) })
+		own, unready := s.containers(pod), func(c container) bool { return !c.Ready }
+		onlySidecars := podutil.Status(pod, s.Container).Ready && !slices.ContainsFunc(own, unready) &&
+			slices.ContainsFunc(s.sidecars(pod), unready)
+		return (podutil.Ready(pod) || onlySidecars) && !slices.ContainsFunc(own, s.crashing)
 	})
 }

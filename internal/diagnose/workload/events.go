@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,12 @@ func (s Snapshot) explainEvent(e cause.Signal) cause.Cause {
 		return cause.Cause{}
 	}
 	return s.Explain(e).Showing("Event " + e.Text)
+}
+
+// aboutContainer includes an Event about the whole pod.
+func aboutContainer(e corev1.Event, c container) bool {
+	path := e.InvolvedObject.FieldPath
+	return about(e, c.pod) && (path == "" || strings.HasSuffix(path, "{"+c.Name+"}"))
 }
 
 // about also tells a StatefulSet's pod from an earlier pod of its name.

@@ -33,11 +33,7 @@ func (s Snapshot) Restarting() (cause.Cause, time.Time) {
 // exits says why a container's last run ended.
 func (s Snapshot) exits(c container, log string, logErr error) cause.Cause {
 	s.Log, s.LogErr = log, logErr
-	why := s.ended(c, log, logErr)
-	if !s.own(c) {
-		return s.noteAdmission(why, c.pod)
-	}
-	return s.further(s.caNotFetched(why, c), c.pod)
+	return s.further(s.caNotFetched(s.ended(c, log, logErr), c), c.pod)
 }
 
 // ended goes by the container's state, its Events and its log.
@@ -71,16 +67,16 @@ func (s Snapshot) ended(c container, log string, logErr error) cause.Cause {
 	case state.Known():
 		state.Evidence, state.Nearby = why.Evidence, why.Nearby
 		return state
-	case log == "" && s.own(c) && s.FetchesCA && slices.Contains(jqFails, exit.ExitCode):
+	case log == "" && s.FetchesCA && slices.Contains(jqFails, exit.ExitCode):
 		why = s.Because(cause.PageInPlaceOfRancher)
-	case s.own(c) && s.fromSpec(c.pod).Known():
+	case s.fromSpec(c.pod).Known():
 		why = s.fromSpec(c.pod).Showing(why.Evidence...)
 	case len(why.Evidence) > 0:
 		why.What = ends + ", after an error that Remora does not know"
 		why.Remedy = "Search the program's issues for the evidence, and read the lines before it." + command
 	case strings.TrimSpace(log) != "":
 		why.What, why.Remedy = ends+", and its log has no error", "See how far it came."+command
-	case s.own(c) && s.FromSpec.Known():
+	case s.FromSpec.Known():
 		why = s.FromSpec
 	case logErr != nil:
 		why.What = ends + ", and the child does not give its log"
@@ -96,7 +92,6 @@ func (s Snapshot) ended(c container, log string, logErr error) cause.Cause {
 // failedProbe takes only a probe that failed since the container's last run began.
 func (s Snapshot) failedProbe(c container) cause.Cause {
 	return s.explainEvent(s.event(c.exit().StartedAt.Time, func(e corev1.Event) bool {
-		ofAnother := e.InvolvedObject.FieldPath != "" && !strings.HasSuffix(e.InvolvedObject.FieldPath, "{"+c.Name+"}")
-		return about(e, c.pod) && !ofAnother && e.Reason == "Unhealthy" && !strings.HasPrefix(e.Message, "Readiness")
+		return aboutContainer(e, c) && e.Reason == "Unhealthy" && !strings.HasPrefix(e.Message, "Readiness")
 	}))
 }

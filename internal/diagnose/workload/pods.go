@@ -26,10 +26,10 @@ func (s Snapshot) NotRunning(rollout []appsv1.DeploymentCondition) (why cause.Ca
 	for _, pod := range s.Pods {
 		why = cause.First(why, s.unschedulable(pod))
 		for _, c := range s.containers(pod) {
-			why = cause.First(why, s.seenFrom(c).containerFault(c))
+			why = cause.First(why, s.containerFault(c))
 		}
 	}
-	why = cause.First(why, s.refused(rollout))
+	why = cause.First(why, s.Sidecar(), s.refused(rollout))
 	for _, pod := range s.Pods {
 		if symptom := cause.First(s.nodeDown(pod), s.stalled(pod)); symptom.Known() {
 			why = cause.First(why, s.further(symptom, pod))
@@ -111,10 +111,9 @@ func (s Snapshot) containerFault(c container) cause.Cause {
 	switch {
 	case slices.Contains(notPulled, waiting.Reason):
 		return s.noteAdmission(s.notPulled(c), c.pod)
-	case strings.HasPrefix(waiting.Reason, "CreateContainer"), waiting.Reason == "RunContainerError":
-		cited := s.Cite(cause.State, podInMessage.ReplaceAllString(waiting.Message, ""), 400)
+	case c.notCreated():
 		why := s.Explain(cause.Signal{Source: cause.State, Text: waiting.Reason + ": " + waiting.Message})
-		why.What, why.Subject = fmt.Sprintf("%s cannot be created: %s", c, cited), text.Short(waiting.Reason)
+		why.What, why.Subject = fmt.Sprintf("%s cannot be created: %s", c, s.citeWaiting(c)), text.Short(waiting.Reason)
 		why.Remedy = cmp.Or(why.Remedy, "If the message names a field of the pod's spec, correct that field. "+
 			"Otherwise the container runtime of the pod's node is at fault."+finding.InDownstream+s.DescribeCommand()+".")
 		return s.further(why, c.pod)
@@ -130,11 +129,15 @@ func (s Snapshot) containerFault(c container) cause.Cause {
 	return why
 }
 
+func (s Snapshot) citeWaiting(c container) string {
+	return s.Cite(cause.State, podInMessage.ReplaceAllString(c.waiting().Message, ""), 400)
+}
+
 // notPulled prefers the Event, since the status has the cause only for a moment after each try.
 func (s Snapshot) notPulled(c container) cause.Cause {
 	image, words := c.spec().Image, c.waiting().Message
 	e := s.event(time.Time{}, func(e corev1.Event) bool {
-		return about(e, c.pod) && strings.HasPrefix(e.Message, "Failed to pull image")
+		return aboutContainer(e, c) && strings.HasPrefix(e.Message, "Failed to pull image")
 	})
 	if e.Text != "" {
 		words = "Event " + e.Text
@@ -166,7 +169,7 @@ const startGrace = 2 * time.Minute
 func (s Snapshot) stalled(pod *corev1.Pod) cause.Cause {
 	state := string(pod.Status.Phase)
 	var started time.Time
-	for _, c := range slices.Backward(s.containers(pod)) {
+	for _, c := range slices.Backward(allContainers(pod)) {
 		if c.init && c.State.Running != nil {
 			state, started = c.String()+" has not finished", c.State.Running.StartedAt.Time
 		} else if reason := c.waiting().Reason; reason != "" {

@@ -49,7 +49,7 @@ func (s Snapshot) Needs(inDoubt bool) Needs {
 	_, troubled := s.first(func(c container) bool { return s.crashing(c) || c.State.Waiting != nil })
 	needs := Needs{Namespace: s.Namespace, Name: s.Name, Pods: s.Pods}
 	needs.Events = inDoubt || restarting || !s.running()
-	needs.Given = needs.Events || troubled
+	needs.Given = needs.Events || troubled || s.Sidecar().Known()
 	if crashed, ok := s.first(s.crashing); ok {
 		needs.Log = &Run{Pod: crashed.pod, Container: crashed.Name, Previous: crashed.State.Running != nil}
 	} else if running, ok := s.first(s.atWork); ok && inDoubt {
