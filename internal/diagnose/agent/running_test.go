@@ -78,7 +78,7 @@ func TestOnlyTheAgentsCurrentContainersExplainItsFaults(t *testing.T) {
 			warning, "as root"},
 		"a sidecar hides no fault of the tunnel": {
 			all(disconnected, backsOff, logs(`level=error msg="Failed to connect to proxy" error="websocket: bad handshake"`)),
-			warning + ", Error RancherDisconnected/UpgradeDropped", "",
+			warning + ", Error RancherDisconnected/WebSocketRefused", "",
 		},
 		"nor makes the agent look new": {all(disconnected, backsOff), warning + ", Error RancherDisconnected/", "its log has no error"},
 		"an added init container":      {initWith("istio-init"), "Error AgentNotRunning/SidecarFails", "container istio-init"},
