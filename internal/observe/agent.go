@@ -127,6 +127,7 @@ func (o *Observer) agent(ctx context.Context, s *agent.Snapshot, seen *Observati
 		func() { s.Signs = readSigns(ctx, child, s.NeedsSigns(s.ReadAt)) },
 		func() { o.record(ctx, s, child) },
 		func() { readAccountTokens(ctx, s, child) },
+		func() { s.StaysUnobserved = s.NeedsRolloutCheck(s.ReadAt) && staysUnobserved(ctx, child) },
 	)
 	s.Around = readSurroundings(ctx, child, s.NeedsSurroundings(s.ReadAt))
 	if s.NeedsServerAddresses(s.ReadAt) {

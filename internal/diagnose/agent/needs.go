@@ -5,6 +5,7 @@ import (
 
 	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -35,6 +36,13 @@ func (s *Snapshot) NeedsRecord() bool {
 func (s *Snapshot) NeedsReplicaSets(now time.Time) bool {
 	d, deployed := s.Deployment.Found()
 	return deployed && (!rolledOut(d) || s.Memory.Confirmable(now))
+}
+
+// NeedsRolloutCheck is true for a spec without pods that the Deployment's controller should have seen by now.
+func (s *Snapshot) NeedsRolloutCheck(now time.Time) bool {
+	const toBegin = 30 * time.Second
+	d, deployed := s.Deployment.Found()
+	return deployed && podutil.Unobserved(d) && len(s.currentPods()) == 0 && now.Sub(s.specWritten(d)) > toBegin
 }
 
 // NeedsSigns says what to read about the pods. Nothing is read while Rancher is down.

@@ -13,7 +13,6 @@ import (
 	"github.com/remora/remora/internal/cause"
 	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
-	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 )
 
@@ -68,10 +67,9 @@ func incomplete(agent cause.Program, container *corev1.Container) cause.Cause {
 
 // stalled finds a rollout that does not go on, with nothing better to blame.
 func (s *Snapshot) stalled(agent workload.Snapshot, d *appsv1.Deployment) cause.Cause {
-	const toBegin = 30 * time.Second
 	switch {
 	case slices.ContainsFunc(agent.Pods, mayServe):
-	case podutil.Unobserved(d) && agent.Now.Sub(s.specWritten(d)) > toBegin:
+	case s.StaysUnobserved:
 		return agent.Because(cause.RolloutNotBegun)
 	case d.Spec.Paused:
 		return agent.Because(cause.RolloutPaused)

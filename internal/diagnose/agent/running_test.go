@@ -25,10 +25,10 @@ func owned(w *world) {
 
 // unobserved is a write to the Deployment that its controller has not seen.
 func unobserved(ago time.Duration) edit {
-	return on(Ref, func(d *appsv1.Deployment) {
+	return all(on(Ref, func(d *appsv1.Deployment) {
 		d.Generation++
 		d.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl", Time: new(metav1.NewTime(noon.Add(-ago)))}}
-	})
+	}), func(w *world) { w.StaysUnobserved = w.snapshot().NeedsRolloutCheck(noon) })
 }
 
 // sidecar adds a container to a pod whose agent runs. The pod is ready while that container is.
@@ -94,6 +94,9 @@ func TestOnlyTheAgentsCurrentContainersExplainItsFaults(t *testing.T) {
 		"or is paused": {all(badProxy, mended, on(Ref, func(d *appsv1.Deployment) { d.Spec.Paused, d.Status.UpdatedReplicas = true, 0 })),
 			"Error AgentNotRunning/RolloutPaused", ""},
 		"an earlier pod works, and the rollout is about to begin": {all(works, owned, mended, unobserved(time.Second)), "", ""},
+		"an edit that left no time, and is seen a moment later": {
+			all(works, owned, mended, unobserved(time.Hour), func(w *world) { w.StaysUnobserved = false }), "", "",
+		},
 		"an earlier pod works, and the rollout does not begin": {all(works, owned, mended, unobserved(time.Minute)),
 			"Warning AgentNotRunning/RolloutNotBegun", ""},
 	} {

@@ -94,6 +94,8 @@ type Snapshot struct {
 	WebhookEndpoints  read.Result[*discoveryv1.EndpointSliceList]
 	ReplicaSets       read.Result[*appsv1.ReplicaSetList]
 	workload.Signs
+	// StaysUnobserved is true if the Deployment's controller had not seen the spec at a second read either.
+	StaysUnobserved bool
 	// WebhookError is how the API server failed to call a webhook that has a ready pod, if it did.
 	WebhookError string
 	// Webhook is read while the webhook has no ready endpoint. SecretsBlocked is true if a dry run of a Secret then fails at the webhook.
