@@ -280,9 +280,9 @@ var podRows = []Row{
 	},
 	{
 		ID:   SidecarFails,
-		Says: "container {1}, which was added to the pod, fails",
-		Remedy: "Correct or remove that container in the manifest or the mutating webhook that adds it. Its state, Events and " +
-			"log say why it fails." + showPods,
+		Says: "container {1} of its pod fails",
+		Remedy: "That container's state, Events and log say why. Its settings are in the manifest or the mutating webhook that " +
+			"adds the container." + showPods,
 		Example: "istio-proxy: CrashLoopBackOff", Values: []string{"istio-proxy"},
 	},
 	{

@@ -144,7 +144,7 @@ var (
 		Meaning: "The Deployment has no ready pod of its current spec. " +
 			"The message names the cause: admission, quota, scheduling, image pull, an Event, memory, a panic, or a request that fails. " +
 			"An error that Remora does not know is in the evidence. A rollout in progress is not reported. " +
-			"It is a Warning where only a sidecar fails, or where a rollout does not go on and the earlier pod still works.",
+			"It is a Warning if the cluster works, and only a sidecar fails or the rollout is paused or has not begun.",
 		Remedy: podDoesNotRun + DescribeCommand,
 	}
 	CleanupInProgress = &Entry{

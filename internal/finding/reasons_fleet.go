@@ -19,7 +19,7 @@ var (
 		Reason: "FleetAgentNotRunning", Area: FleetAgent, Severity: v1alpha1.SeverityError,
 		Condition: v1alpha1.FleetAgentHealthyCondition,
 		Meaning: "The Fleet agent has no ready pod, whenever it last checked in. The message names the cause, as for AgentNotRunning. " +
-			"It is a Warning for an agent that is ready and keeps being restarted, and where only a sidecar fails.",
+			"It is a Warning for an agent that is ready and keeps being restarted, or that checks in while a sidecar fails.",
 		Remedy: podDoesNotRun + InDownstream + "kubectl -n cattle-fleet-system describe pod -l app=fleet-agent.",
 	}
 	FleetAgentSilent = &Entry{

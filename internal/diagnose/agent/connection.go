@@ -40,7 +40,7 @@ func (s *Snapshot) connecting(graceEnd, now time.Time) (finding.Finding, bool) {
 	f := finding.AgentConnecting.On(Ref, "The agent is starting, and the cluster is not yet known to work through Rancher.")
 	// Pods that keep being replaced are each new.
 	end := s.Memory.Since(f, now).Add(max(s.StuckAfter, s.ConnectGrace))
-	if s.inPlace() {
+	if s.RolledOut() {
 		end = timeutil.Earliest(end, graceEnd)
 	}
 	return f.Until(end), now.Before(end) && !s.Memory.Stood(finding.RancherDisconnected)
@@ -93,7 +93,7 @@ func connection(s *Snapshot, now time.Time) []finding.Finding {
 
 // handingOver reports whether the pod that works now is about to go, with no other pod known to work.
 func (s *Snapshot) handingOver() bool {
-	return s.Pods.Exists() && !s.inPlace() && (s.Memory.Repairing() || !slices.ContainsFunc(podutil.Staying(s.Pods), podutil.Ready))
+	return s.Pods.Exists() && !s.RolledOut() && (s.Memory.Repairing() || !slices.ContainsFunc(podutil.Staying(s.Pods), mayServe))
 }
 
 // requestsFail says why a cluster that Rancher calls connected cannot be used.
@@ -152,17 +152,17 @@ func (s *Snapshot) disconnected(now time.Time) finding.Finding {
 		"Rancher says that the cluster is not connected. Rancher answers, and the agent's %s are right", verified)
 	switch {
 	case why.Known():
-		f.Message += "; its pod runs, and its log says that " + why.What + "."
-	case !s.inPlace():
+		f.Message += "; its pod is ready, and its log says that " + why.What + "."
+	case !s.RolledOut():
 		f.Message += "; its rollout is in progress."
 		f.Remedy = "Wait for the agent's pod to start."
 	case len(why.Evidence) > 0:
-		f.Message += "; its pod runs, and its log has no error that Remora knows."
+		f.Message += "; its pod is ready, and its log has no error that Remora knows."
 	case s.LogErr != nil:
-		f.Message += "; its pod runs, and its log cannot be read."
+		f.Message += "; its pod is ready, and its log cannot be read."
 		f = f.Showing(s.Unread()...)
 	default:
-		f.Message += "; its pod runs, and its log has no error."
+		f.Message += "; its pod is ready, and its log has no error."
 	}
 	return why.Support(f)
 }

@@ -81,12 +81,6 @@ func hasTemplate(set *appsv1.ReplicaSet, d *appsv1.Deployment) bool {
 	return equality.Semantic.DeepEqual(got, want)
 }
 
-// inPlace reports whether the agent runs in all pods, and with its current spec. A sidecar can keep such a rollout from ending.
-func (s *Snapshot) inPlace() bool {
-	running := slices.DeleteFunc(s.currentPods(), func(pod *corev1.Pod) bool { return !agentStatus(pod).Ready })
-	return s.RolledOut() || len(running) > 0 && len(running) == len(podutil.All(s.Pods))
-}
-
 // specWritten is when, by our clock, the Deployment was last written other than by its controller.
 func (s *Snapshot) specWritten(d *appsv1.Deployment) time.Time {
 	_, at := change.LastWrite(d, func(e change.Entry) bool { return e.Subresource != "status" })

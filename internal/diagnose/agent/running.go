@@ -11,10 +11,13 @@ import (
 
 	"github.com/remora/remora/api/v1alpha1"
 	"github.com/remora/remora/internal/cause"
-	"github.com/remora/remora/internal/diagnose/workload"
 	"github.com/remora/remora/internal/finding"
+	"github.com/remora/remora/internal/podutil"
 	"github.com/remora/remora/internal/rancher"
 )
+
+// outsideTheAgent are the causes that show no fault of the agent itself, and that it can work in spite of.
+var outsideTheAgent = []v1alpha1.Cause{cause.SidecarFails, cause.RolloutNotBegun, cause.RolloutPaused}
 
 func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 	d, ok := s.Deployment.Found()
@@ -22,21 +25,20 @@ func agentNotRunning(s *Snapshot, now time.Time) []finding.Finding {
 		return nil
 	}
 	w := s.workload(now)
-	why := cause.First(incomplete(w.Program, rancher.Container(&d.Spec.Template.Spec)), w.NotRunning(d.Status.Conditions))
-	notRunning := func(why cause.Cause) finding.Finding {
-		return why.Support(finding.AgentNotRunning.On(Ref, "The agent has no ready pod of its current spec: %s.", why.What))
+	rollout := d.Status.Conditions
+	if podutil.Unobserved(d) {
+		rollout = nil // These conditions are those of an earlier spec.
+	}
+	why := cause.First(incomplete(w.Program, rancher.Container(&d.Spec.Template.Spec)), w.NotRunning(rollout))
+	if !why.Known() && !slices.ContainsFunc(w.Pods, podutil.Ready) {
+		why = s.stalled(w.Program, d, rollout)
 	}
 	if why.Known() {
-		return one(s.sinceFailure(notRunning(why), now))
-	}
-	if why := s.stalled(w, d); why.Known() && s.Serves(now) {
-		return one(notRunning(why).As(v1alpha1.SeverityWarning))
-	} else if why.Known() {
-		return one(notRunning(why))
-	}
-	if why := w.Sidecar(); why.Known() {
-		return one(why.Support(finding.AgentNotRunning.On(Ref, "The agent runs, but its pod does not stay ready: %s.", why.What)).
-			As(v1alpha1.SeverityWarning))
+		f := why.Support(finding.AgentNotRunning.On(Ref, "The agent has no ready pod of its current spec: %s.", why.What))
+		if slices.Contains(outsideTheAgent, why.ID) && s.Serves(now) {
+			f = f.As(v1alpha1.SeverityWarning)
+		}
+		return one(s.sinceFailure(f, now))
 	}
 	if why, over := w.Restarting(); why.Known() {
 		return one(why.Support(finding.AgentRestarting.On(Ref, "The agent is ready now, but does not last: %s.", why.What)).Until(over))
@@ -66,15 +68,13 @@ func incomplete(agent cause.Program, container *corev1.Container) cause.Cause {
 }
 
 // stalled finds a rollout that does not go on, with nothing better to blame.
-func (s *Snapshot) stalled(agent workload.Snapshot, d *appsv1.Deployment) cause.Cause {
+func (s *Snapshot) stalled(agent cause.Program, d *appsv1.Deployment, rollout []appsv1.DeploymentCondition) cause.Cause {
 	switch {
-	case slices.ContainsFunc(agent.Pods, mayServe):
 	case s.StaysUnobserved:
 		return agent.Because(cause.RolloutNotBegun)
 	case d.Spec.Paused:
 		return agent.Because(cause.RolloutPaused)
-	case slices.ContainsFunc(d.Status.Conditions,
-		func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" }):
+	case slices.ContainsFunc(rollout, func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" }):
 		return cause.Cause{What: "its rollout has passed its deadline"}
 	}
 	return cause.Cause{}

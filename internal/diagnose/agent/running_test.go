@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/remora/remora/internal/rancher"
+	"github.com/remora/remora/internal/read"
 )
 
 // owned gives the pod a ReplicaSet with the template that the Deployment has now.
@@ -58,6 +59,12 @@ func TestOnlyTheAgentsCurrentContainersExplainItsFaults(t *testing.T) {
 		between  = sidecar(corev1.ContainerStatus{State: running(time.Second), Ready: true, RestartCount: 3, LastTerminationState: oom})
 		badProxy = all(env("HTTPS_PROXY", "http://old:3128"), ping("Could not resolve proxy: old"), pod(`{}`), owned)
 		mended   = all(env("HTTPS_PROXY", "http://new:3128"), logs(""))
+		badMesh  = func(w *world) {
+			w.pods[0].Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "istio-proxy", State: waiting("CrashLoopBackOff", "")}}
+		}
+		refused = all(disconnected, func(w *world) { w.pods = nil }, on(Ref, func(d *appsv1.Deployment) {
+			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: "ReplicaFailure", Status: "True", Message: "violates PodSecurity"}}
+		}))
 		initWith = func(name string) edit {
 			return all(disconnected, waits("PodInitializing"), func(w *world) {
 				w.pods[0].Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: name, State: waiting("ImagePullBackOff", "")}}
@@ -69,18 +76,27 @@ func TestOnlyTheAgentsCurrentContainersExplainItsFaults(t *testing.T) {
 		edit       edit
 		want, says string
 	}{
-		"a sidecar in a back-off":       {all(works, backsOff), warning, `container shipper.*code 137 \(OOMKilled\).*webhook that adds it`},
-		"the same between two crashes":  {all(works, between), warning, `code 137`},
+		"a sidecar in a back-off":       {all(works, backsOff), warning, `container shipper.*out of memory.*webhook that adds`},
+		"the same between two crashes":  {all(works, between), warning, "out of memory"},
 		"a sidecar that works":          {all(works, sidecar(corev1.ContainerStatus{State: running(time.Hour), Ready: true})), "", ""},
 		"a sidecar that is starting":    {all(works, sidecar(corev1.ContainerStatus{State: running(time.Second)})), "", ""},
 		"a sidecar that is never ready": {all(works, sidecar(corev1.ContainerStatus{State: running(time.Hour)})), warning, "not become ready"},
 		"a sidecar that cannot be created": {all(works, sidecar(corev1.ContainerStatus{State: waiting("CreateContainerConfigError", "as root")})),
 			warning, "as root"},
-		"a sidecar hides no fault of the tunnel": {
+		"a sidecar hides no error in the agent's log": {
 			all(disconnected, backsOff, logs(`level=error msg="Failed to connect to proxy" error="websocket: bad handshake"`)),
-			warning + ", Error RancherDisconnected/WebSocketRefused", "",
+			"Error AgentNotRunning/SidecarFails", "log of cluster-register says that its WebSocket.*pass WebSocket upgrades",
 		},
-		"nor makes the agent look new": {all(disconnected, backsOff), warning + ", Error RancherDisconnected/", "its log has no error"},
+		"nor does the agent's crash hide the sidecar": {all(ping("Could not resolve host: rancher.example.com"), badMesh),
+			"Error AgentNotRunning/RancherNameNotResolved", "container istio-proxy of its pod fails"},
+		"a new pod might not get past the sidecar": {
+			all(backingOff(ping("The requested URL returned error: 503")), rancherBack(10*time.Second), badMesh),
+			"Error AgentNotRunning/GatewayWithoutRancher", "container istio-proxy",
+		},
+		"a node that is down comes before the states of its containers": {all(disconnected, backsOff, pod(`{}`), func(w *world) {
+			w.pods[0].CreationTimestamp = longAgo
+			w.Around.Node = read.Found(decode[corev1.Node](`{metadata: {name: worker}, status: {conditions: [{type: Ready, status: Unknown}]}}`))
+		}), "Error AgentNotRunning/NodeNotReady", ""},
 		"an added init container":      {initWith("istio-init"), "Error AgentNotRunning/SidecarFails", "container istio-init"},
 		"Rancher's own init container": {initWith(rancher.AssetsContainer), "Error AgentNotRunning/", "image override in Rancher"},
 		"another container's failed pull": {all(disconnected, waits("ImagePullBackOff"),
@@ -91,7 +107,9 @@ func TestOnlyTheAgentsCurrentContainersExplainItsFaults(t *testing.T) {
 		"a template that was just corrected":     {all(badProxy, mended, unobserved(time.Second)), "Info AgentConnecting/", ""},
 		"whose rollout does not begin": {all(badProxy, mended, unobserved(time.Minute)),
 			"Error AgentNotRunning/RolloutNotBegun", "kube-controller-manager"},
-		"or is paused": {all(badProxy, mended, on(Ref, func(d *appsv1.Deployment) { d.Spec.Paused, d.Status.UpdatedReplicas = true, 0 })),
+		"the refusal of an earlier template": {all(refused, mended, unobserved(time.Second)), "Info AgentConnecting/", ""},
+		"a rollout that is paused": {all(badProxy, mended,
+			on(Ref, func(d *appsv1.Deployment) { d.Spec.Paused, d.Status.UpdatedReplicas = true, 0 })),
 			"Error AgentNotRunning/RolloutPaused", ""},
 		"an earlier pod works, and the rollout is about to begin": {all(works, owned, mended, unobserved(time.Second)), "", ""},
 		"an edit that left no time, and is seen a moment later": {

@@ -29,6 +29,14 @@ func crashing(container string, init bool) edit {
 	}
 }
 
+func besideBadSidecar(s *Snapshot) {
+	crashing("istio-proxy", true)(s)
+	pods, _ := s.Pods.Found()
+	pods.Items[0].Status.ContainerStatuses = []corev1.ContainerStatus{{
+		Name: AgentName, Ready: true, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+	}}
+}
+
 func said(findings []finding.Finding) (reasons, words string) {
 	for _, f := range findings {
 		reasons += fmt.Sprintf("%s/%s ", f.Reason, f.Action)
@@ -55,11 +63,9 @@ func TestEachCauseRestsOnItsEvidence(t *testing.T) {
 			logs("panic: leaseDuration must be greater than renewDeadline")),
 			"FleetAgentNotRunning/ FleetAgentSilent/", "init container fleet-agent-register keeps crashing: it panics.*leaseDuration",
 			"no running pod"},
-		"a sidecar stops no bundle": {healthy(crashing("shipper", false), func(s *Snapshot) {
-			pods, _ := s.Pods.Found()
-			status := &pods.Items[0].Status
-			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: AgentName, Ready: true})
-		}), "FleetAgentNotRunning/", "^Warning.*container shipper", "no bundle"},
+		"a sidecar stops no bundle": {healthy(besideBadSidecar), "FleetAgentNotRunning/", "^Warning.*container istio-proxy", "no bundle"},
+		"but holds a redeploy": {healthy(unregistered, besideBadSidecar, logs(lostBootstrap)), "FleetRegistrationFailing/",
+			"redeploy waits, since container istio-proxy", "would change nothing"},
 		"F49 at a single look": {
 			healthy(unregistered, justMade, logs(lostBootstrap)), "FleetRegistrationFailing/", "^Warning.*cannot register.*not found",
 			"would change nothing",

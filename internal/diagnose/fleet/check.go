@@ -32,7 +32,7 @@ func Check(s *Snapshot, now time.Time) finding.Verdict {
 		spareRedeploy(s, &v, now)
 	}
 	releaseStuck(s, &v, now)
-	obstacle := s.redeployObstacle()
+	obstacle := s.redeployObstacle(now)
 	for i, f := range v.Findings {
 		if !f.ReportedOnly && !f.Is(finding.FleetReleaseStuck, finding.FleetOwnerConflict, finding.FleetAgentNotRunning) && obstacle != "" {
 			v.Findings[i] = f.ReportOnly(obstacle + " " + f.Remedy)
@@ -49,9 +49,12 @@ func Check(s *Snapshot, now time.Time) finding.Verdict {
 }
 
 // redeployObstacle says why a redeploy would be of no use now, or nothing.
-func (s *Snapshot) redeployObstacle() string {
+func (s *Snapshot) redeployObstacle(now time.Time) string {
 	config, known := s.Config.Found()
+	sidecar := s.workload(now).Sidecar()
 	switch {
+	case sidecar.Known():
+		return "A redeploy waits, since " + sidecar.What + "."
 	case !known:
 		return ""
 	case !config.Routed:
@@ -111,15 +114,15 @@ func agentNotRunning(s *Snapshot, v *finding.Verdict, now time.Time) {
 	look := func(f finding.Finding) finding.Finding {
 		return f.WithRemedy(strings.ReplaceAll(f.Remedy, "cattle-fleet-system", pods.Namespace))
 	}
-	if why := pods.NotRunning(w.Conditions); why.Known() {
+	if why := pods.NotRunning(w.Conditions); why.ID == cause.SidecarFails && pods.Started() && now.Before(s.silentAt()) {
+		f := finding.FleetAgentNotRunning.On(w.Ref, "The Fleet agent checks in, but has no ready pod: %s.", why.What)
+		v.Add(why.Support(f).As(v1alpha1.SeverityWarning))
+	} else if why.Known() {
 		f := finding.FleetAgentNotRunning.On(w.Ref, "The Fleet agent has no ready pod, so no bundle is deployed: %s.", why.What)
 		v.Add(pods.SinceFailure(why.Support(look(f)), s.Memory))
 	} else if why, over := pods.Restarting(); why.Known() {
 		f := finding.FleetAgentNotRunning.On(w.Ref, "The Fleet agent is ready now, but does not last: %s.", why.What)
 		v.Add(why.Support(look(f)).As(v1alpha1.SeverityWarning).Until(over))
-	} else if why := pods.Sidecar(); why.Known() {
-		f := finding.FleetAgentNotRunning.On(w.Ref, "The Fleet agent runs, but its pod does not stay ready: %s.", why.What)
-		v.Add(why.Support(f).As(v1alpha1.SeverityWarning))
 	}
 }
 

@@ -36,10 +36,11 @@ func (s Snapshot) Crashing() bool {
 }
 
 // WaitingPod is the pod that Signs.Log is from, if that pod only waits out a back-off and would be replaced. Otherwise it is nil.
+// A new pod might not start at all behind a sidecar that fails.
 func (s Snapshot) WaitingPod() *corev1.Pod {
 	c, ok := s.first(s.crashing)
 	if !ok || podutil.Ready(c.pod) || metav1.GetControllerOf(c.pod) == nil || c.exit().FinishedAt.Time.IsZero() ||
-		slices.ContainsFunc(s.containers(c.pod), s.atWork) {
+		slices.ContainsFunc(s.containers(c.pod), container.atWork) || s.Sidecar().Known() {
 		return nil
 	}
 	return c.pod

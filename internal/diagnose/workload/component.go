@@ -50,9 +50,6 @@ func (c *Component) workload() Snapshot {
 		if len(pod.Spec.Containers) > 0 {
 			w.Container = pod.Spec.Containers[0].Name
 		}
-		for _, helper := range podutil.Containers(pod.Spec) { // It is not known which containers the program comes with.
-			w.Helpers = append(w.Helpers, helper.Name)
-		}
 	}
 	if c.Service != nil {
 		w.Namespace, w.Name, selector = c.Service.Namespace, c.Service.Name, c.Service.Spec.Selector

@@ -37,6 +37,8 @@ func (c container) waiting() corev1.ContainerStateWaiting {
 	return ptr.Deref(c.State.Waiting, corev1.ContainerStateWaiting{})
 }
 
+func (c container) atWork() bool { return c.State.Running != nil }
+
 func (c container) notCreated() bool {
 	return strings.HasPrefix(c.waiting().Reason, "CreateContainer") || c.waiting().Reason == "RunContainerError"
 }
@@ -49,9 +51,16 @@ func allContainers(pod *corev1.Pod) (all []container) {
 	return all
 }
 
-// containers leaves out the sidecars.
-func (s Snapshot) containers(pod *corev1.Pod) []container {
-	return slices.DeleteFunc(allContainers(pod), func(c container) bool { return !s.own(c) })
+// containers lists the agent's own init containers, then its main container, and then its others.
+func (s Snapshot) containers(pod *corev1.Pod) (own []container) {
+	for _, first := range []bool{true, false} {
+		for _, c := range allContainers(pod) {
+			if s.own(c) && first == (c.init || c.Name == s.Container) {
+				own = append(own, c)
+			}
+		}
+	}
+	return own
 }
 
 func (s Snapshot) first(match func(container) bool) (container, bool) {
@@ -69,16 +78,14 @@ func (s Snapshot) own(c container) bool {
 	return c.Name == s.Container || strings.HasPrefix(c.Name, s.Name) || slices.Contains(s.Helpers, c.Name)
 }
 
-func (s Snapshot) atWork(c container) bool { return c.State.Running != nil }
-
 // Started reports whether the agent's program has run in one of its pods.
 func (s Snapshot) Started() bool {
-	_, started := s.first(func(c container) bool { return s.atWork(c) || s.crashing(c) })
+	_, started := s.first(func(c container) bool { return c.atWork() || s.crashing(c) })
 	return started
 }
 
 func (s Snapshot) works(c container) bool {
-	return s.own(c) && s.atWork(c) && !s.Worked.IsZero() && !s.Worked.Before(c.State.Running.StartedAt.Time)
+	return s.own(c) && c.atWork() && !s.Worked.IsZero() && !s.Worked.Before(c.State.Running.StartedAt.Time)
 }
 
 // crashWindow is the longest run that still counts as part of a crash loop.
@@ -122,12 +129,9 @@ func (s Snapshot) restarting(c container) bool {
 	return !s.crashing(c) && s.Now.Before(s.steadyAt(c))
 }
 
-// running reports whether the agent is ready in a pod, and not merely between two crashes. Its sidecars need not be ready.
+// running reports whether a pod is ready, and not merely between two crashes.
 func (s Snapshot) running() bool {
 	return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool {
-		own, unready := s.containers(pod), func(c container) bool { return !c.Ready }
-		onlySidecars := podutil.Status(pod, s.Container).Ready && !slices.ContainsFunc(own, unready) &&
-			slices.ContainsFunc(s.sidecars(pod), unready)
-		return (podutil.Ready(pod) || onlySidecars) && !slices.ContainsFunc(own, s.crashing)
+		return podutil.Ready(pod) && !slices.ContainsFunc(allContainers(pod), s.crashing)
 	})
 }

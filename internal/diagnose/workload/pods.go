@@ -29,13 +29,18 @@ func (s Snapshot) NotRunning(rollout []appsv1.DeploymentCondition) (why cause.Ca
 			why = cause.First(why, s.containerFault(c))
 		}
 	}
-	why = cause.First(why, s.Sidecar(), s.refused(rollout))
+	why = cause.First(why, s.refused(rollout))
+	sidecar := s.Sidecar()
 	for _, pod := range s.Pods {
-		if symptom := cause.First(s.nodeDown(pod), s.stalled(pod)); symptom.Known() {
+		symptom := s.nodeDown(pod) // The states of its containers are then out of date.
+		if !sidecar.Known() {
+			symptom = cause.First(symptom, s.stalled(pod))
+		}
+		if symptom.Known() {
 			why = cause.First(why, s.further(symptom, pod))
 		}
 	}
-	return why
+	return s.beside(why, sidecar)
 }
 
 // Evictions is the latest eviction of one of the agent's pods, if there was one.

@@ -22,7 +22,7 @@ var jqFails = []int32{4, 5}
 
 // hung says at which request the script of a running container waits. The script logs a line after each request.
 func (s Snapshot) hung() (why cause.Cause) {
-	c, running := s.first(s.atWork)
+	c, running := s.first(container.atWork)
 	lines := cause.Lines(s.Log, s.Now)
 	last := lines.Last()
 	if !running || s.age(c.State.Running.StartedAt) < patience(c) {

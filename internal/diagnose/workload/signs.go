@@ -52,7 +52,7 @@ func (s Snapshot) Needs(inDoubt bool) Needs {
 	needs.Given = needs.Events || troubled || s.Sidecar().Known()
 	if crashed, ok := s.first(s.crashing); ok {
 		needs.Log = &Run{Pod: crashed.pod, Container: crashed.Name, Previous: crashed.State.Running != nil}
-	} else if running, ok := s.first(s.atWork); ok && inDoubt {
+	} else if running, ok := s.first(container.atWork); ok && inDoubt {
 		needs.Log = &Run{Pod: running.pod, Container: running.Name}
 	}
 	if restarting {

@@ -145,7 +145,7 @@ func (s Snapshot) symptom() cause.Cause {
 
 // suspect is the pod that the Signs are about.
 func (s Snapshot) suspect() *corev1.Pod {
-	for _, match := range []func(container) bool{s.crashing, s.restarting, s.atWork} {
+	for _, match := range []func(container) bool{s.crashing, s.restarting, container.atWork} {
 		if c, ok := s.first(match); ok {
 			return c.pod
 		}

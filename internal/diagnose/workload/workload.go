@@ -17,7 +17,7 @@ type Snapshot struct {
 	Signs
 	// Container is the agent's main container.
 	Container string
-	// Helpers names its further containers. Any other container is a sidecar, unless its name begins with the agent's.
+	// Helpers names further containers of the agent. Any other container is a sidecar, unless its name begins with the agent's.
 	Helpers []string
 	// Pods is those of the current spec that are not shutting down.
 	Pods []*corev1.Pod
