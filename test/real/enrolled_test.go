@@ -84,6 +84,8 @@ func (p *play) enroll() {
 		"--label="+clusterv1.WatchLabel+"="+p.shard)
 	p.must(err)
 	p.t.Logf("\n%s", output)
+	// Rancher's controllers miss a new token if the Rancher cluster has not changed since they started, as on an idle cluster.
+	p.must(p.nudge(p.rancherCluster()))
 }
 
 // account is enroll's ServiceAccount, with its UID if it is still there.
