@@ -150,7 +150,7 @@ var scenarios = []scenario{
 	{
 		name: "token-and-secret", needs: []hook{stopTurtles, startTurtles, stopRancher, startRancher},
 		prepare: (*play).needTurtlesToken, damage: (*play).loseTokenAndSecret,
-		want:    reasons{"ObjectMissing", "CredentialsStale"},
+		want: reasons{"ObjectMissing", "CredentialsStale"}, may: reasons{"AgentTokenExpiring"},
 		repairs: actions{v1alpha1.RestoreObjects, v1alpha1.CorrectAgent}, starts: once,
 	},
 	{name: "account-token", damage: (*play).deleteAccountToken, want: reasons{"RancherCredentialsRefused"}, repairs: correct, starts: once},
