@@ -5,7 +5,6 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -124,23 +123,12 @@ func TestResetClearsWhatBlocksANamespace(t *testing.T) {
 func TestResetEndsAnAdmissionPolicyAtOnce(t *testing.T) {
 	g, s, ctx := NewWithT(t), labtest.Shared(t), t.Context()
 	child := s.NewChild()
-	name := metav1.ObjectMeta{Name: "refuse"}
-	s.Must(child.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
-			RuleWithOperations: admissionv1.RuleWithOperations{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"namespaces"}},
-			},
-		}}},
-		Validations: []admissionv1.Validation{{Expression: "false"}},
-	}}))
-	s.Must(child.Client.Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{
-		ObjectMeta: name,
-		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-			PolicyName: name.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-		},
-	}))
-	create := func() error { return child.Client.Create(ctx, &corev1.Namespace{ObjectMeta: name}, client.DryRunAll) }
+	policy, binding := lab.Refusal("namespaces", "")
+	s.Must(child.Client.Create(ctx, policy))
+	s.Must(child.Client.Create(ctx, binding))
+	create := func() error {
+		return child.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}, client.DryRunAll)
+	}
 	g.Eventually(create).Should(MatchError(ContainSubstring("denied request")))
 
 	s.Must(child.Server.Reset(ctx))

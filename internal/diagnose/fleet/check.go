@@ -32,9 +32,11 @@ func Check(s *Snapshot, now time.Time) finding.Verdict {
 		spareRedeploy(s, &v, now)
 	}
 	releaseStuck(s, &v, now)
-	obstacle := s.redeployObstacle(now)
 	for i, f := range v.Findings {
-		if !f.ReportedOnly && !f.Is(finding.FleetReleaseStuck, finding.FleetOwnerConflict, finding.FleetAgentNotRunning) && obstacle != "" {
+		if f.ReportedOnly || f.Is(finding.FleetReleaseStuck, finding.FleetOwnerConflict, finding.FleetAgentNotRunning) {
+			continue
+		}
+		if obstacle := s.redeployObstacle(now); obstacle != "" {
 			v.Findings[i] = f.ReportOnly(obstacle + " " + f.Remedy)
 		}
 	}

@@ -39,6 +39,10 @@ func (c container) waiting() corev1.ContainerStateWaiting {
 
 func (c container) atWork() bool { return c.State.Running != nil }
 
+var pullFailures = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError"}
+
+func (c container) notPulled() bool { return slices.Contains(pullFailures, c.waiting().Reason) }
+
 func (c container) notCreated() bool {
 	return strings.HasPrefix(c.waiting().Reason, "CreateContainer") || c.waiting().Reason == "RunContainerError"
 }

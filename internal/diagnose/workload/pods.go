@@ -109,12 +109,10 @@ func (s Snapshot) unschedulable(pod *corev1.Pod) cause.Cause {
 	return unseen(why, s.Around.Nodes.Err())
 }
 
-var notPulled = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError"}
-
 func (s Snapshot) containerFault(c container) cause.Cause {
 	waiting := c.waiting()
 	switch {
-	case slices.Contains(notPulled, waiting.Reason):
+	case c.notPulled():
 		return s.noteAdmission(s.notPulled(c), c.pod)
 	case c.notCreated():
 		why := s.Explain(cause.Signal{Source: cause.State, Text: waiting.Reason + ": " + waiting.Message})

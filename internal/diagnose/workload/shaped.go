@@ -95,7 +95,7 @@ func (s Snapshot) noteAdmission(why cause.Cause, pod *corev1.Pod) cause.Cause {
 			added = append(added, text.Short(c.Name))
 		}
 	}
-	_, notPulled := s.first(func(c container) bool { return slices.Contains(notPulled, c.waiting().Reason) })
+	_, notPulled := s.first(container.notPulled)
 	differs := func(a, b any) bool { return !equality.Semantic.DeepEqual(a, b) }
 	var change string
 	switch {
@@ -109,7 +109,7 @@ func (s Snapshot) noteAdmission(why cause.Cause, pod *corev1.Pod) cause.Cause {
 	case atProxy(why) && differs(proxyVariables(*live), proxyVariables(*declared)):
 		change = "set its proxy variables"
 	// The sidecar of a service mesh takes over all connections.
-	case len(added) > 0 && why.Failure.Layer != 0 && !nameFails(why) && slices.ContainsFunc(added, isMesh):
+	case why.Failure.Layer != 0 && !nameFails(why) && slices.ContainsFunc(added, isMesh):
 		change = "added container " + text.List(added, 3)
 	default:
 		return why

@@ -49,9 +49,9 @@ func (s Snapshot) beside(why, sidecar cause.Cause) cause.Cause {
 }
 
 func (s Snapshot) sidecarFault(c container) string {
-	waiting, exit := c.waiting(), c.exit()
+	exit := c.exit()
 	switch {
-	case slices.Contains(notPulled, waiting.Reason):
+	case c.notPulled():
 		return fmt.Sprintf("image %s cannot be pulled", text.Short(c.spec().Image))
 	case c.notCreated():
 		return s.citeWaiting(c)

@@ -4,30 +4,16 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora/remora/api/v1alpha1"
+	"github.com/remora/remora/test/lab"
 )
 
 // refuse has the child's admission deny new objects of a resource, such as probe, until allow is called.
 func (x *subject) refuse(resource, messageExpression string, probe client.Object) (allow func()) {
-	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named("", "refuse"), Spec: admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
-			RuleWithOperations: admissionv1.RuleWithOperations{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{"", "apps"}, APIVersions: []string{"v1"}, Resources: []string{resource}},
-			},
-		}}},
-		Validations: []admissionv1.Validation{{Expression: "false", MessageExpression: messageExpression}},
-	}}
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
-		ObjectMeta: named("", "refuse"),
-		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-			PolicyName: policy.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-		},
-	}
+	policy, binding := lab.Refusal(resource, messageExpression)
 	x.create(policy, binding)
 	x.Eventually(func() error {
 		return x.Child.Client.Create(x.ctx, probe.DeepCopyObject().(client.Object), client.DryRunAll)
